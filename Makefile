@@ -1,0 +1,79 @@
+VERSION := 0.1.0
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+CFLAGS ?= -O2 -g
+
+PACKAGES := libbpf libdw libelf jansson glib-2.0 zlib
+WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter -Wshadow -Wformat=2
+PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCONTRACE_VERSION='"$(VERSION)"' $(WARNINGS) \
+	-iquote src -iquote bpf -isystem $(BUILD) \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+LIBRARIES := $(shell pkg-config --libs $(PACKAGES)) -lZydis
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -iquote vmlinux \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+SOURCES := $(wildcard src/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+LIBRARY_OBJECTS := $(filter-out $(BUILD)/src/cli/%,$(OBJECTS))
+SKELETON := $(BUILD)/tracer.skel.h
+UNIT_SOURCES := $(wildcard tests/unit/*.c)
+UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all unit-tests bench-programs clean
+
+all: $(BUILD)/contrace
+
+$(BUILD)/contrace: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -c -o $@ $<
+
+$(BUILD)/tracer.bpf.o: bpf/tracer.bpf.c Makefile
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
+	$(BPFTOOL) gen object $@ $@.full
+
+$(SKELETON): $(BUILD)/tracer.bpf.o
+	$(BPFTOOL) gen skeleton $< name tracer_bpf > $@
+
+$(BUILD)/library.contract: $(sort $(wildcard contracts/*.contract))
+	@mkdir -p $(@D)
+	cat $^ > $@
+
+$(BUILD)/src/probes/tracer.o: $(SKELETON)
+$(BUILD)/src/language/library.o: $(BUILD)/library.contract
+
+unit-tests: $(UNIT_TESTS)
+
+$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(LIBRARY_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+
+bench-programs: $(BUILD)/tests/bench/copy_loop $(BUILD)/tests/bench/empty_probe
+
+$(BUILD)/tests/bench/copy_loop: tests/bench/copy_loop.c
+	@mkdir -p $(@D)
+	$(CC) $(WARNINGS) -O2 -g -fno-builtin -U_FORTIFY_SOURCE -o $@ $<
+
+$(BUILD)/tests/bench/empty_probe: $(BUILD)/tests/bench/empty_probe.o $(LIBRARY_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+# One target for each file, so that make -j checks them side by side.
+TIDIED := $(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES))
+.PHONY: tidy tidy/bpf $(TIDIED)
+tidy: tidy/bpf $(TIDIED)
+
+$(TIDIED): tidy/%: $(SKELETON)
+	clang-tidy --quiet $* -- $(PROJECT_FLAGS)
+
+tidy/bpf:
+	clang-tidy --quiet bpf/tracer.bpf.c -- $(BPF_FLAGS)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d) $(BUILD)/tracer.bpf.d

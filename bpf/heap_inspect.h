@@ -1,0 +1,206 @@
+/*
+ * Heap bounds from glibc's own chunk headers, with no probe on the allocator.
+ *
+ * Data can look like a header, so what lies near the write may pass it or cast suspicion on it,
+ * but only a walk from the start of the arena ever fails it.
+ */
+#pragma once
+
+#include "heap_walk.h"
+
+#define THREAD_HEAP_SIZE (64ULL << 20) /* and alignment, of the heaps of secondary arenas */
+#define LOOK_BACK_WORDS 32
+
+/* Could a chunk end at this size word? Its successor must fit too, unless it is the last. */
+VERIFIED_ALONE int looks_like_header(struct chunk_walk *walk, __u64 address, __u64 word)
+{
+    if (!walk || !(word & PREVIOUS_IN_USE))
+        return false;
+    __u64 size = plausible_size(walk, address - 8, word), next = address - 8 + size;
+
+    return size && (next % PAGE_BYTES == 0 || plausible_size(walk, next, peek(next + 8)));
+}
+
+/* Fills the window from the cursor, at most to the limit or the end of the page. */
+INLINE __u64 peek_window(struct thread *thread)
+{
+    __u64 at = thread->cursor;
+    __u64 size =
+        at_most(smaller(PAGE_BYTES - at % PAGE_BYTES, ((thread->limit - at - 1) & ~15ULL) + 8),
+                WINDOW_BYTES);
+
+    bpf_probe_read_user(thread->window, size, (const void *)at);
+    thread->cursor = at + ((size + 15) & ~15ULL);
+    return size / 8;
+}
+
+/* Text, pointers and zeros all fail this one test. */
+INLINE bool is_in_size_range(const struct thread *thread, __u64 word)
+{
+    return word - SMALLEST_CHUNK < thread->walk.end - thread->walk.start;
+}
+
+/* Leaves in `suspect` the first size word in the window that may be a header. */
+VERIFIED_ALONE int scan_window(struct thread *thread, __u64 at, __u64 words)
+{
+    if (!thread)
+        return LOOP_END;
+    for (__u64 i = 0; i < WINDOW_WORDS && i < words; i += 2) {
+        if (is_in_size_range(thread, thread->window[i]) &&
+            looks_like_header(&thread->walk, at + i * 8, thread->window[i])) {
+            thread->suspect = at + i * 8;
+            return LOOP_END;
+        }
+    }
+    return thread->cursor < thread->limit ? LOOP_ON : LOOP_END;
+}
+
+static long scan_next_window(__u32 turn, struct thread **context)
+{
+    __u64 at = (*context)->cursor, words = peek_window(*context);
+
+    return scan_window(*context, at, words) == LOOP_ON ? LOOP_ON : LOOP_END;
+}
+
+/* Takes `word` for the header of the pointer's chunk. True if that passes the write. */
+VERIFIED_ALONE int try_own_header(struct thread *thread, __u64 chunk, __u64 word)
+{
+    if (!thread)
+        return false;
+    __u64 size = plausible_size(&thread->walk, chunk, word), end = chunk + size + 8;
+
+    if (!size || end <= thread->found.pointer)
+        return false;
+    if (end < thread->found.pointer + thread->found.need) {
+        thread->suspect = end;
+        return false;
+    }
+    if (!looks_in_use(&thread->walk, chunk, size))
+        return false;
+    thread->suspect = 0;
+    return true;
+}
+
+/* An overflow, this one or an earlier one, destroys the header that it crosses. Its own remains. */
+VERIFIED_ALONE int look_back(struct thread *thread, __u64 last_word)
+{
+    if (!thread)
+        return false;
+    __u64 size = at_most(last_word - thread->walk.start, (LOOK_BACK_WORDS - 1) * 8ULL);
+    __u64 at = last_word + 8 - size;
+
+    bpf_probe_read_user(thread->window, size, (const void *)at);
+    for (__u64 i = 0; i < LOOK_BACK_WORDS && i * 8 < size; i += 2)
+        if (is_in_size_range(thread, thread->window[i]) &&
+            try_own_header(thread, at + i * 8 - 8, thread->window[i]))
+            return true;
+    return false;
+}
+
+VERIFIED_ALONE int settle_by_walk(struct thread *thread, bool seeks_first_chunk)
+{
+    if (!thread)
+        return 0;
+    struct buffer *found = &thread->found;
+    __u64 chunk = thread->last_walk.chunk, size = thread->last_walk.size;
+
+    if (thread->suspect == thread->last_walk.suspect && found->pointer >= chunk + 16 &&
+        found->pointer + found->need <= chunk + size + 8 &&
+        (peek(chunk + 8) & ~(__u64)CHUNK_FLAGS) == size &&
+        looks_in_use(&thread->walk, chunk, size)) {
+        bound_by_chunk(thread, chunk, size);
+        return 0;
+    }
+    if (seeks_first_chunk && !find_first_chunk(thread, thread->walk.start))
+        return 0;
+    if (bound_by_walk(thread, seeks_first_chunk ? thread->arena.first_chunk : thread->walk.start)) {
+        thread->last_walk.chunk = thread->walk.chunk;
+        thread->last_walk.size = thread->walk.size;
+        thread->last_walk.suspect = thread->suspect;
+    }
+    return 0;
+}
+
+/* Sets `suspect` if the write may cross a size word. */
+INLINE void examine_write(struct thread *thread)
+{
+    __u64 pointer = thread->found.pointer, stop = pointer + thread->found.need;
+    __u64 word_before = ((pointer - 9) & ~15ULL) + 8;
+
+    if (stop <= word_before + 16)
+        return;
+    /* One read serves the word before the pointer and the whole range of a short write. */
+    thread->cursor = word_before;
+    thread->limit = stop;
+    __u64 words = peek_window(thread);
+    __u64 size = plausible_size(&thread->walk, word_before - 8, thread->window[0]);
+    bool is_covered = size && stop <= word_before + size;
+
+    if (size && !is_covered) {
+        thread->suspect = word_before + size;
+        return;
+    }
+    bool may_pass_early = is_covered && pointer % 16 == 0;
+    if (may_pass_early && thread->cursor < stop && looks_in_use(&thread->walk, pointer - 16, size))
+        return;
+    thread->window[0] = 0;
+    if (scan_window(thread, word_before, words) == LOOP_ON)
+        bpf_loop(LOOP_LIMIT, scan_next_window, &thread, 0);
+    if (thread->suspect && may_pass_early && looks_in_use(&thread->walk, pointer - 16, size))
+        thread->suspect = 0;
+    else if (!thread->suspect && !is_covered && !look_back(thread, word_before) &&
+             thread->at_return)
+        thread->suspect = thread->suspect ?: word_before;
+}
+
+/* The pointer is in the arena [start, end). */
+VERIFIED_ALONE int inspect_arena(struct thread *thread, __u64 start, __u64 end,
+                                 bool seeks_first_chunk)
+{
+    if (!thread || thread->found.pointer < start + 16)
+        return 0;
+    struct buffer *found = &thread->found;
+
+    thread->walk = (struct chunk_walk){.start = start, .end = end};
+    thread->suspect = found->need > end - found->pointer ? end : 0;
+    if (!thread->suspect)
+        examine_write(thread);
+    if (thread->suspect)
+        return settle_by_walk(thread, seeks_first_chunk);
+    found->region = REGION_HEAP;
+    found->room = found->need;
+    return 0;
+}
+
+/* The start of glibc's heap_info, which heads each heap of a secondary arena. */
+struct heap_info {
+    __u64 arena, previous, size, mapped_size;
+};
+
+VERIFIED_ALONE int inspect_thread_heap(struct thread *thread)
+{
+    if (!thread)
+        return false;
+    __u64 base = thread->found.pointer & -THREAD_HEAP_SIZE;
+    struct heap_info heap;
+
+    if (bpf_probe_read_user(&heap, sizeof(heap), (const void *)base) != 0)
+        return false;
+    /* An arena's state follows the header of its first heap, which gives the header's size. */
+    __u64 header_size = heap.arena % THREAD_HEAP_SIZE;
+    bool is_first = heap.arena - header_size == base;
+    if ((header_size != 32 && header_size != 48) || is_first == (heap.previous != 0) ||
+        heap.previous % THREAD_HEAP_SIZE || (heap.size | heap.mapped_size) % PAGE_BYTES ||
+        heap.mapped_size > THREAD_HEAP_SIZE || thread->found.pointer - base >= heap.size)
+        return false;
+    inspect_arena(thread, base + header_size, base + heap.size, is_first);
+    return true;
+}
+
+/* Chunks with a mapping of their own, several of which the kernel may have merged into one. */
+INLINE void inspect_mapping(struct thread *thread)
+{
+    thread->walk = (struct chunk_walk){.end = thread->mapping.end, .mapped = true};
+    if (peek(thread->mapping.start + 8) % PAGE_BYTES == IS_MAPPED)
+        bound_by_walk(thread, thread->mapping.start);
+}

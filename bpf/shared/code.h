@@ -1,0 +1,66 @@
+/* The register machine that contracts compile to. Code only ever jumps forwards. */
+#pragma once
+
+#include "value.h"
+
+#define MAX_OPS 16384
+#define MAX_CHECKS 1024
+#define MAX_LITERALS 256
+#define TEXT_SIZE 256 /* of a literal, or of a string shown in a violation, with its NUL */
+#define MAX_SHOWN_TEXTS 4
+
+#define ARGUMENT_REGISTERS 6
+#define MAX_OLD_VALUES 24
+
+/* The registers below FIRST_TEMPORARY survive from a call's entry to its return. */
+enum {
+    REGISTER_ARGUMENT = 0,
+    REGISTER_STACK = ARGUMENT_REGISTERS, /* the address of the return address */
+    REGISTER_RESULT,
+    FIRST_OLD_VALUE,
+    FIRST_TEMPORARY = FIRST_OLD_VALUE + MAX_OLD_VALUES,
+    REGISTER_COUNT = 128,
+};
+
+enum op_code {
+    OP_COPY,       /* b */
+    OP_EXTRACT,    /* a bit field of a */
+    OP_LOAD,       /* a bit field of the `mode` bytes at address a + immediate */
+    OP_ROW,        /* the enum row_field `mode` */
+    OP_ARITHMETIC, /* a, the enum arithmetic `mode`, b */
+    OP_SELECT,     /* a ? b : register `mode` */
+    OP_LENGTH,     /* of the string at a, in characters of `mode` bytes, and at most b */
+    OP_COMPARE,    /* strncmp(a, register `mode`, b) */
+    OP_CONTAINS,   /* strstr(a, register `mode`) != NULL */
+    OP_FITS,       /* fits(a, b) */
+    OP_SKIP,       /* skips `immediate` operations if a has the enum truth `mode` */
+    OP_VERDICT,    /* a is the outcome of check number `immediate` */
+};
+
+enum row_field { ROW_PID, ROW_TID, ROW_UID, ROW_CALLER, ROW_DURATION };
+
+struct op {
+    __u8 code;
+    __u8 result, a, b;
+    __u8 mode;
+    __u8 shift;
+    __u8 width : 7, is_signed : 1;
+    __u8 immediate_state; /* unless VALUE_UNKNOWN, `immediate` stands in for register b */
+    __u64 immediate;
+};
+
+struct code_range {
+    __u32 first, count;
+};
+
+enum check_flag {
+    CHECK_KILLS = 1 << 0,
+    CHECK_SUPPRESSED = 1 << 1, /* wherever it is called from */
+};
+
+struct kernel_check {
+    __u16 flags;
+    __u16 registers; /* how many a violation needs */
+    __u8 text_count;
+    __u8 texts[MAX_SHOWN_TEXTS]; /* the registers that point to strings to show */
+};

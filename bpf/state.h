@@ -1,0 +1,189 @@
+/* The maps, the settings that user space fills in, and each thread's working memory. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "shared/messages.h"
+#include "shared/sites.h"
+#include "shared/tables.h"
+
+/*
+ * The verifier checks a global function once, whoever calls it, which keeps loading quick.
+ * In return it assumes that pointer arguments may be null.
+ */
+#define VERIFIED_ALONE __attribute__((noinline))
+#define INLINE static inline __attribute__((always_inline))
+
+enum { LOOP_ON, LOOP_END };
+#define LOOP_LIMIT (1 << 23) /* the most that bpf_loop accepts */
+#define PAGE_BYTES 4096ULL
+#define WINDOW_WORDS 64
+
+#define MAP(name, kind, flags, entries, key_type, value_type)                                      \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_##kind);                                                         \
+        __uint(map_flags, flags);                                                                  \
+        __uint(max_entries, entries);                                                              \
+        __type(key, key_type);                                                                     \
+        __type(value, value_type);                                                                 \
+    } name SEC(".maps")
+
+struct target_state target;
+struct site sites[MAX_SITES];
+struct kernel_binding bindings[MAX_BINDINGS];
+struct kernel_check checks[MAX_CHECKS];
+struct op code[MAX_OPS];
+char literals[MAX_LITERALS][TEXT_SIZE];
+__u64 losses[LOSS_CAUSES];
+__u32 exit_status, has_exited;
+
+struct cached_row {
+    struct range_row row; /* or the gap between two rows */
+    __u32 table, found;
+};
+
+struct frame {
+    __u64 pc; /* inside the instruction that the frame is executing */
+    __u64 sp, bp;
+    __u64 bp_address; /* if not 0, bp is yet to be read from here */
+    __u64 cfa;
+    struct segment segment;
+    struct frame_rule rule;
+};
+
+struct text_cursor {
+    __u64 address; /* 0 if the whole text is in `bytes` */
+    __u64 offset, filled;
+    unsigned char bytes[TEXT_SIZE];
+};
+
+struct chunk_walk {
+    __u64 start, end; /* of the arena */
+    __u64 chunk, size;
+    __u32 mapped, arrived;
+};
+
+struct allocation {
+    __u64 sp, size, out, site;
+    __u32 role;
+};
+
+#define CACHED_ROWS 64
+#define CACHED_CALLEES 32
+
+/* A sleepable program can be preempted, so its scratch memory belongs to the thread. */
+struct thread {
+    __u32 known, foreign;
+    __u32 site, at_return, next_op, end_op;
+    __u64 sp, bp; /* at the function's entry */
+    struct value a, b, result;
+
+    struct frame frame;
+    struct buffer found;
+    __u64 cursor, limit, count; /* for whichever loop is running */
+    union {
+        __u64 window[WINDOW_WORDS];
+        struct text_cursor texts[2];
+    };
+
+    struct chunk_walk walk;
+    __u64
+        suspect; /* the address of a word that the write covers, and that may be a chunk's header */
+    __u64 credit, credit_time;
+    struct {
+        __u64 start, first_chunk;
+    } arena;
+    struct {
+        __u64 chunk, size, suspect;
+    } last_walk;
+    struct {
+        __u64 start, end, threads;
+    } mapping, stackless;
+    struct allocation allocation;
+
+    /* The latest call into libc from outside it that was reported, or that will be at return. */
+    struct {
+        __u64 sp, return_address;
+        __u32 site, forwards;
+    } reported;
+    __u64 awaited_sp;
+    struct {
+        __u64 sp;
+        __u32 site;
+    } side_entrance;
+
+    struct {
+        __u64 key, binding;
+    } callees[CACHED_CALLEES];
+    struct cached_row rows[CACHED_ROWS];
+    struct violation_message message; /* holds the registers, so that a report copies nothing */
+};
+
+_Static_assert(sizeof(struct thread) <= 7936,
+               "newer kernels allocate at most 8 KiB of task storage");
+
+MAP(threads, TASK_STORAGE, BPF_F_NO_PREALLOC, 0, int, struct thread);
+MAP(call_counts, PERCPU_ARRAY, 0, MAX_BINDINGS, __u32, struct call_counts);
+MAP(verdict_counts, PERCPU_ARRAY, 0, MAX_CHECKS, __u32, struct verdict_counts);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 21);
+} messages SEC(".maps");
+
+/* Atomic even on per-CPU counters, again because of preemption. */
+INLINE void count_one(__u64 *counter)
+{
+    __sync_fetch_and_add(counter, 1);
+}
+
+INLINE void count_loss(enum loss_cause cause)
+{
+    count_one(&losses[cause]);
+}
+
+INLINE bool send_notice(__u32 kind)
+{
+    return bpf_ringbuf_output(&messages, &kind, sizeof(kind), 0) == 0;
+}
+
+/* Faults the page in if it must, as the target's own read would. */
+INLINE bool read_user(void *into, __u32 size, __u64 address)
+{
+    return bpf_copy_from_user(into, size, (const void *)address) == 0;
+}
+
+/* Keeps the compiler from dropping a bound that the verifier needs to see. */
+INLINE __u64 masked(__u64 index, __u64 mask)
+{
+    barrier_var(index);
+    return index & mask;
+}
+
+INLINE __u64 at_most(__u64 number, __u64 limit)
+{
+    barrier_var(number);
+    if (number > limit)
+        number = limit;
+    barrier_var(number);
+    return number;
+}
+
+INLINE __u64 smaller(__u64 a, __u64 b)
+{
+    return a < b ? a : b;
+}
+
+INLINE __u32 highest_bit(__u64 word)
+{
+    for (int shift = 1; shift < 64; shift *= 2)
+        word |= word >> shift;
+    return __builtin_popcountll(word) - 1;
+}
+
+#define AT(array, index) (array)[masked(index, sizeof(array) / sizeof((array)[0]) - 1)]

@@ -1,0 +1,20 @@
+/* The commands, each of which returns the exit status, and the steps that they share. */
+#pragma once
+
+#include "cli/options.h"
+#include "target/launch.h"
+
+int command_trace(const struct options *options, struct sink *sink);
+int command_explain(const struct options *options, struct sink *sink);
+int command_list(const struct options *options, struct sink *sink);
+int command_check(const struct options *options, struct sink *sink);
+
+/* The named built-in contracts and the sources; with neither, the whole string-copy family. */
+bool read_specification(const struct options *options, struct specification *specification);
+bool plan_for(const struct options *options, struct process *process,
+              const struct specification *specification, struct plan *plan);
+
+/* A program from the command line is started and held. NULL after an error. */
+struct process *open_target(const struct options *options, struct launch_options launch);
+/* For commands that only look: a program that was started never runs. */
+void abandon_target(const struct options *options, struct process *process);

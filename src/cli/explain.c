@@ -1,0 +1,198 @@
+/* `contrace explain`: what would be probed, at what cost, and what would go unseen. */
+#include <string.h>
+
+#include "cli/commands.h"
+#include "output/json.h"
+#include "output/records.h"
+#include "output/text.h"
+#include "target/debug_file.h"
+#include "target/symbols.h"
+
+static int traps_per_call(const struct function *function)
+{
+    static const int at_return[] = {[RETURN_BY_SWAP] = 1, [RETURN_BY_EXITS] = 2};
+
+    return (function->placement.is_emulated ? 1 : 2) + at_return[function->return_method];
+}
+
+/* The name of the variant that an IFUNC chose, or NULL. */
+static const char *variant_name(const struct binding *binding)
+{
+    const struct definition *definition = binding ? &binding->definition : NULL;
+
+    if (!definition || definition->symbol == definition->entry)
+        return NULL;
+    const struct symbol *variant = module_function_at(definition->module, definition->entry);
+    return variant ? variant->name : "a variant without a symbol";
+}
+
+static void write_probe_json(struct sink *sink, const struct function *function,
+                             const struct binding *binding)
+{
+    json_begin_record(sink, "probe");
+    json_put_function(sink, function, binding);
+    json_put_text(sink, "variant", variant_name(binding));
+    json_put_flag(sink, "tracks_heap", function->allocator != ALLOCATOR_NONE);
+    json_put_count(sink, "traps", traps_per_call(function));
+    json_put_text(sink, "obstacle", function->placement.obstacle);
+    json_put_text(sink, "runs_in", "kernel");
+    json_end_record(sink);
+}
+
+G_GNUC_PRINTF(3, 4)
+static void put_fact(struct sink *sink, const char *label, const char *format, ...)
+{
+    va_list values;
+
+    va_start(values, format);
+    g_autofree char *fact = g_strdup_vprintf(format, values);
+    va_end(values);
+    text_put(sink, FAINT, "  %-8s", label);
+    text_put(sink, PLAIN, "%s", fact);
+    text_end_line(sink);
+}
+
+static void put_checks(struct sink *sink, const struct binding *binding)
+{
+    static const char *const moments[] = {[MOMENT_ENTRY] = "before the call",
+                                          [MOMENT_RETURN] = "after the call",
+                                          [MOMENT_ENTRY | MOMENT_RETURN] = "before and after"};
+
+    FOR_EACH_POINTER (struct contract, contract, binding->contracts)
+        FOR_EACH (struct check, check, contract->checks)
+            put_fact(sink, "check", "%s: %s (in the kernel, %s)", check->name,
+                     span_label(check->condition->span), moments[check->moments]);
+}
+
+static void write_probe_text(struct sink *sink, const struct function *function,
+                             const struct binding *binding)
+{
+    const struct placement *placement = &function->placement;
+    int traps = traps_per_call(function);
+
+    text_put(sink, STRONG, "%s", binding ? binding->definition.name : function->name);
+    text_put(sink, PLAIN, " in %s", function->module->name);
+    if (variant_name(binding))
+        text_put(sink, PLAIN, ", an IFUNC that runs %s", variant_name(binding));
+    if (function->allocator)
+        text_put(sink, PLAIN, ", to track the heap");
+    text_end_line(sink);
+    if (binding)
+        put_checks(sink, binding);
+    if (placement->is_emulated)
+        put_fact(sink, "probe", "0x%lx, %lu bytes in, on a %s that the kernel emulates",
+                 placement->address, placement->address - placement->entry, placement->mnemonic);
+    else
+        put_fact(sink, "probe", "0x%lx, single-stepped, because %s", placement->address,
+                 placement->obstacle);
+    if (function->return_method == RETURN_BY_EXITS)
+        put_fact(sink, "return",
+                 "seen at %u ret instruction%s, which leaves the return address alone",
+                 function->exits->len, plural(function->exits->len));
+    put_fact(sink, "cost", "%d trap%s a call", traps, plural(traps));
+    sink_flush(sink);
+}
+
+static void write_probes(struct sink *sink, const struct plan *plan)
+{
+    FOR_EACH_POINTER (struct function, function, plan->functions) {
+        for (guint i = 0; i < MAX(function->bindings->len, 1); i++)
+            (sink->is_json ? write_probe_json : write_probe_text)(
+                sink, function, function->bindings->len ? function->bindings->pdata[i] : NULL);
+    }
+}
+
+static void add_module_blind_spots(const struct plan *plan, GPtrArray *spots)
+{
+    g_autoptr(GString) bare = g_string_new(NULL);
+
+    FOR_EACH_POINTER (struct module, module, plan->process->modules)
+        if (!module_is_libc(module) && !module_dwarf(module))
+            g_string_append_printf(bare, "%s%s", bare->len ? ", " : "", module->name);
+    if (bare->len)
+        g_ptr_array_add(spots,
+                        keep(g_strdup_printf("without debug information, stack buffers are bounded "
+                                             "only by their frame, and sites have no "
+                                             "line: %s",
+                                             bare->str)));
+}
+
+static void add_fits_blind_spots(const struct plan *plan, GPtrArray *spots)
+{
+    add_module_blind_spots(plan, spots);
+    if (plan->heap == HEAP_TRACK)
+        g_ptr_array_add(spots, "heap blocks from before the attach are not tracked");
+    else if (plan->has_glibc_heap)
+        g_ptr_array_add(
+            spots, "a heap write is caught once it leaves its chunk, which can be 15 or more bytes "
+                   "past the block; --heap track is exact");
+    else
+        g_ptr_array_add(
+            spots,
+            "the allocator is not glibc's, so heap buffers are unknown without --heap track");
+    g_ptr_array_add(spots,
+                    "a write that stays inside its struct, or inside a block that the program "
+                    "divides up itself, fits");
+}
+
+static bool program_calls(const struct plan *plan, const char *contract_name)
+{
+    FOR_EACH_POINTER (struct binding, binding, plan->bindings)
+        FOR_EACH_POINTER (struct contract, contract, binding->contracts)
+            FOR_EACH_POINTER (struct module, module, plan->process->modules)
+                if (strcmp(contract->name, contract_name) == 0 &&
+                    module_imports_symbol(module, binding->definition.name))
+                    return true;
+    return false;
+}
+
+static void write_blind_spots(struct sink *sink, const struct options *options,
+                              const struct plan *plan)
+{
+    g_autoptr(GPtrArray) spots = g_ptr_array_copy(plan->blind_spots, NULL, NULL);
+
+    FOR_EACH_POINTER (const char, name, options->words)
+        if (!plan->process->is_static && !program_calls(plan, name))
+            g_ptr_array_add(spots, keep(g_strdup_printf(
+                                       "nothing that the target has loaded imports %s", name)));
+    g_ptr_array_add(
+        spots, "a call that the compiler has inlined, as it does with short copies, or replaced "
+               "with another function, reaches no probe here");
+    if (plan->uses_fits)
+        add_fits_blind_spots(plan, spots);
+    g_ptr_array_add(spots, "child processes, and programs started by exec, are not traced");
+
+    if (!sink->is_json) {
+        text_put(sink, STRONG, "Blind spots");
+        text_end_line(sink);
+    }
+    FOR_EACH_POINTER (const char, spot, spots) {
+        if (sink->is_json) {
+            json_begin_record(sink, "blind_spot");
+            json_put_text(sink, "text", spot);
+            json_end_record(sink);
+        } else {
+            text_put(sink, PLAIN, "  - %s", spot);
+            text_end_line(sink);
+            sink_flush(sink);
+        }
+    }
+}
+
+int command_explain(const struct options *options, struct sink *sink)
+{
+    struct specification specification;
+    struct process *process = NULL;
+    struct plan plan;
+
+    if (!read_specification(options, &specification) ||
+        !(process = open_target(options, (struct launch_options){0})))
+        return EXIT_FAILED;
+    bool is_planned = plan_for(options, process, &specification, &plan);
+    if (is_planned) {
+        write_probes(sink, &plan);
+        write_blind_spots(sink, options, &plan);
+    }
+    abandon_target(options, process);
+    return is_planned ? EXIT_CLEAN : EXIT_FAILED;
+}

@@ -1,0 +1,76 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/commands.h"
+
+struct command {
+    const char *name;
+    int (*run)(const struct options *options, struct sink *sink);
+    bool needs_target;
+};
+
+static const struct command commands[] = {
+    {"explain", command_explain, true},
+    {"list", command_list, false},
+    {"check", command_check, false},
+};
+
+/* Takes the command's name out of the words, if the first one is such a name. */
+static const struct command *take_command(GPtrArray *words)
+{
+    static const struct command trace = {"", command_trace, true};
+
+    for (size_t i = 0; words->len && i < G_N_ELEMENTS(commands); i++) {
+        if (strcmp(words->pdata[0], commands[i].name) == 0) {
+            g_ptr_array_remove_index(words, 0);
+            return &commands[i];
+        }
+    }
+    return &trace;
+}
+
+static int report_no_target(const GPtrArray *words)
+{
+    struct suggestion suggestion = {.typed = words->len ? words->pdata[0] : ""};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        suggestion_consider(&suggestion, commands[i].name);
+    if (suggestion.best)
+        print_error("there is no command '%s'%s", suggestion.typed, suggestion_text(&suggestion));
+    else
+        print_error("there is no target; give -p PID or -- COMMAND (--help has examples)");
+    return EXIT_FAILED;
+}
+
+static int run(int count, char **arguments)
+{
+    struct options options;
+    struct sink sink;
+
+    if (!options_parse(&options, count, arguments))
+        return EXIT_FAILED;
+    if (options.wants_help)
+        print_help();
+    else if (options.wants_version)
+        puts("contrace " CONTRACE_VERSION);
+    if (options.wants_help || options.wants_version)
+        return EXIT_CLEAN;
+
+    const struct command *command = take_command(options.words);
+    if (command->needs_target && !has_target(&options))
+        return report_no_target(options.words);
+    if (!sink_open(&sink, options.output, options.format))
+        return EXIT_FAILED;
+
+    int status = command->run(&options, &sink);
+    sink_close(&sink);
+    return sink.has_failed ? EXIT_FAILED : status;
+}
+
+int main(int count, char **arguments)
+{
+    int status = run(count, arguments);
+
+    release_kept();
+    return status;
+}

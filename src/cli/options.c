@@ -1,0 +1,188 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "language/parser.h"
+#include "probes/suppress.h"
+
+enum {
+    OPTION_WORD = 1,
+    OPTION_JSON = 256,
+    OPTION_TEXT,
+    OPTION_ON_VIOLATION,
+    OPTION_HEAP,
+    OPTION_SHOW_DATA,
+    OPTION_SUPPRESS,
+    OPTION_DRY_RUN,
+    OPTION_DURATION,
+    OPTION_NO_FOLLOW,
+    OPTION_VERSION,
+};
+
+static const struct option long_options[] = {
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"text", no_argument, NULL, OPTION_TEXT},
+    {"on-violation", required_argument, NULL, OPTION_ON_VIOLATION},
+    {"heap", required_argument, NULL, OPTION_HEAP},
+    {"show-data", no_argument, NULL, OPTION_SHOW_DATA},
+    {"suppress", required_argument, NULL, OPTION_SUPPRESS},
+    {"dry-run", no_argument, NULL, OPTION_DRY_RUN},
+    {"duration", required_argument, NULL, OPTION_DURATION},
+    {"no-follow", no_argument, NULL, OPTION_NO_FOLLOW},
+    {"verbose", no_argument, NULL, 'v'},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, OPTION_VERSION},
+    {0},
+};
+
+void print_help(void)
+{
+    fputs(
+        "contrace holds a running program to contracts, with no rebuild and no restart.\n"
+        "\n"
+        "  contrace -p 4242                       the whole string-copy family\n"
+        "  contrace -p 4242 strcpy | jq .         one built-in contract\n"
+        "  contrace -f my.contract -- ./server    start a program under your own contracts\n"
+        "  contrace explain -p 4242 strcpy        what would be probed, and the blind spots\n"
+        "  contrace list [-p 4242] [PATTERN]      built-in contracts, or a target's functions\n"
+        "  contrace check FILE...                 syntax and types; needs no privileges\n"
+        "\n"
+        "Target:\n"
+        "  -p PID                   a running process, with all its threads\n"
+        "  -- COMMAND...            a program to start\n"
+        "  --no-follow              do not count child processes as lost\n"
+        "What to check (these repeat and mix):\n"
+        "  NAME, -f FILE, -e TEXT   a built-in contract, a file of contracts, or their text\n"
+        "  --suppress FILE          known violations: counted, but not reported\n"
+        "How:\n"
+        "  --heap track|inspect     exact sizes from the allocator's calls (the default with --),\n"
+        "                           or bounds from its headers, at no cost to allocation\n"
+        "  --on-violation log|kill  the response of contracts that name none\n"
+        "  --dry-run                report responses, but do not carry them out\n"
+        "  --duration 30s           stop after this long\n"
+        "Output:\n"
+        "  --json, --text           the default is text on a terminal, and JSON lines otherwise\n"
+        "  -o FILE                  write there, and leave a started program its own stdout\n"
+        "  --show-data              put the target's strings in violations\n"
+        "  -v                       show libbpf's messages\n"
+        "\n"
+        "Exit status: 2 the job could not be done, 1 a violation, 3 data was lost,\n"
+        "else a started program's own status, else 0.\n",
+        stdout);
+}
+
+static bool read_pid(struct options *options, const char *text)
+{
+    guint64 pid;
+
+    if (options->pid)
+        return fail("-p takes one process; run a contrace for each");
+    if (!g_ascii_string_to_unsigned(text, 10, 1, INT_MAX, &pid, NULL))
+        return fail("-p takes one process id, not '%s'; find it with pgrep or ps", text);
+    options->pid = (pid_t)pid;
+    return true;
+}
+
+static bool read_duration(struct options *options, const char *text)
+{
+    char *unit;
+    double count = g_ascii_strtod(text, &unit);
+    double nanoseconds = count * (double)time_unit(*unit ? unit : "s");
+
+    if (!(nanoseconds >= 1 && nanoseconds < 0x1p62))
+        return fail("--duration takes a time such as 500ms, 30s, 5min or 1h, not '%s'", text);
+    options->duration_ns = (int64_t)nanoseconds;
+    return true;
+}
+
+static bool add_source(struct options *options, const struct source *source)
+{
+    g_ptr_array_add(options->sources, (void *)source);
+    return source != NULL;
+}
+
+static bool apply_option(struct options *options, int option, char *value)
+{
+    const char *problem;
+
+    switch (option) {
+    case OPTION_WORD:
+        g_ptr_array_add(options->words, value);
+        return true;
+    case 'p':
+        return read_pid(options, value);
+    case 'f':
+        return add_source(options, source_from_file(value));
+    case 'e':
+        return add_source(options, source_from_text("-e", value));
+    case 'o':
+        options->output = value;
+        return *value || fail("-o takes the name of a file");
+    case OPTION_JSON:
+    case OPTION_TEXT:
+        options->format = option == OPTION_JSON ? FORMAT_JSON : FORMAT_TEXT;
+        return true;
+    case OPTION_ON_VIOLATION:
+        problem = parse_response(value, &options->response);
+        return !problem || fail("%s", problem);
+    case OPTION_HEAP:
+        options->heap = strcmp(value, "track") == 0 ? HEAP_TRACK : HEAP_INSPECT;
+        return options->heap == HEAP_TRACK || strcmp(value, "inspect") == 0 ||
+               fail("--heap takes track or inspect, not '%s'", value);
+    case OPTION_SUPPRESS:
+        return suppressions_read(value, options->suppressions);
+    case OPTION_DURATION:
+        return read_duration(options, value);
+    default:
+        options->show_data |= option == OPTION_SHOW_DATA;
+        options->dry_run |= option == OPTION_DRY_RUN;
+        options->no_follow |= option == OPTION_NO_FOLLOW;
+        options->verbose |= option == 'v';
+        options->wants_help |= option == 'h';
+        options->wants_version |= option == OPTION_VERSION;
+        return true;
+    }
+}
+
+static bool reject_option(const char *argument)
+{
+    struct suggestion suggestion = {.typed = keep(g_strndup(argument, strcspn(argument, "=")))};
+
+    for (const struct option *known = long_options; known->name; known++)
+        suggestion_consider(&suggestion, keep(g_strconcat("--", known->name, NULL)));
+    return fail("there is no option '%s'%s", argument,
+                suggestion.best ? suggestion_text(&suggestion)
+                                : "; --help lists them, and a program to start goes after --");
+}
+
+bool options_parse(struct options *options, int count, char **arguments)
+{
+    *options = (struct options){.words = keep_list(),
+                                .sources = keep_list(),
+                                .suppressions = keep_array(sizeof(struct suppression))};
+    for (;;) {
+        const char *argument = arguments[optind];
+        int option = getopt_long(count, arguments, "-:p:f:e:o:vh", long_options, NULL);
+
+        if (option == -1) {
+            options->command = argument ? arguments + optind : NULL;
+            break;
+        }
+        if (option == ':')
+            return fail("%s needs a value; --help says which", argument);
+        if (option == '?')
+            return reject_option(argument);
+        if (!apply_option(options, option, optarg))
+            return false;
+    }
+    if (options->command && !options->command[0])
+        return fail("no command follows --; name the program to start");
+    if (options->command && options->pid)
+        return fail("there are two targets; give either -p PID or -- COMMAND");
+    if (!options->heap)
+        options->heap = options->command ? HEAP_TRACK : HEAP_INSPECT;
+    return true;
+}

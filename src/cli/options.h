@@ -1,0 +1,30 @@
+/* The command line. */
+#pragma once
+
+#include "output/sink.h"
+#include "probes/plan.h"
+
+enum exit_status { EXIT_CLEAN, EXIT_FOUND, EXIT_FAILED, EXIT_LOST };
+
+struct options {
+    pid_t pid;
+    char **command;
+    GPtrArray *words;   /* the arguments that are not options */
+    GPtrArray *sources; /* from -f and -e */
+    GArray *suppressions;
+    const char *output;
+    enum format format;
+    enum response response;
+    enum heap_mode heap;
+    int64_t duration_ns;
+    bool show_data, dry_run, no_follow, verbose;
+    bool wants_help, wants_version;
+};
+
+bool options_parse(struct options *options, int count, char **arguments);
+void print_help(void);
+
+static inline bool has_target(const struct options *options)
+{
+    return options->pid || options->command;
+}

@@ -1,0 +1,243 @@
+/* Finds what names stand for: parameters, the row's fields, globals, members and types. */
+#include <string.h>
+
+#include "language/compiler.h"
+#include "shared/sites.h"
+#include "x86/abi.h"
+
+static const struct {
+    const char *name;
+    enum row_field field;
+} row_fields[] = {{"pid", ROW_PID},
+                  {"tid", ROW_TID},
+                  {"uid", ROW_UID},
+                  {"caller", ROW_CALLER},
+                  {"duration", ROW_DURATION}};
+
+static const struct {
+    const char *name;
+    const struct type *type;
+    uint64_t value;
+} constants[] = {{"true", &type_truth, 1}, {"false", &type_truth, 0}, {"NULL", &type_number, 0}};
+
+/* Stands for whatever only a target can tell. */
+static struct operand anything(struct compiler *compiler)
+{
+    struct operand address = in_register(compiler, constant(&type_any, value_unsigned(0)));
+
+    address.place = PLACE_MEMORY;
+    return address;
+}
+
+const struct type *resolve_type(struct compiler *compiler, const struct type *type,
+                                struct span span)
+{
+    const struct environment *environment = compiler->environment;
+
+    if (type->kind != TYPE_NAMED)
+        return type;
+    if (!environment)
+        return &type_any;
+    const struct type *found = environment->find_type(environment, type->name);
+    if (found && found->kind != TYPE_NAMED)
+        return found;
+    return compile_error(compiler, span,
+                         "the target's debug information does not define '%s'; install its debug "
+                         "symbols, or use a type that C itself has",
+                         type->name)
+        .type;
+}
+
+struct operand dereference(struct compiler *compiler, struct operand pointer)
+{
+    const struct type *type = pointer.type->kind == TYPE_ANY ? &type_any : pointer.type->target;
+
+    if (pointer.type->kind != TYPE_ANY &&
+        (pointer.type->kind != TYPE_POINTER || type->kind == TYPE_VOID))
+        return compile_error(compiler, pointer.span,
+                             "'%s' has type %s; cast it to a pointer to what it points to",
+                             span_label(pointer.span), pointer.type->name);
+    return (struct operand){.type = resolve_type(compiler, type, pointer.span),
+                            .span = pointer.span,
+                            .place = PLACE_MEMORY,
+                            .reg = in_register(compiler, pointer).reg};
+}
+
+static struct operand parameter_operand(struct compiler *compiler, struct parameter parameter,
+                                        struct span span)
+{
+    struct operand operand = {
+        .type = parameter.type, .place = PLACE_PARAMETER, .parameter = parameter};
+
+    if (parameter.location == LOCATION_GONE)
+        return compile_error(compiler, span, "the optimiser has removed the parameter '%s'",
+                             parameter.name);
+    if (parameter.location == LOCATION_STACK) {
+        operand.place = PLACE_MEMORY;
+        operand.reg = REGISTER_STACK;
+        operand.offset = parameter.stack_offset;
+        operand.read_at_entry = true;
+    }
+    return operand;
+}
+
+static bool is_available_at_return_only(struct compiler *compiler, const struct expression *name)
+{
+    if (compiler->moment == MOMENT_RETURN && compiler->check->check->moments == MOMENT_RETURN)
+        return true;
+    compile_error(compiler, name->name_span, "'%s' exists only in a post check, outside old()",
+                  name->text);
+    return false;
+}
+
+static struct operand result_operand(struct compiler *compiler, const struct expression *name)
+{
+    const struct type *type = compiler->signature.result;
+
+    if (!is_available_at_return_only(compiler, name) || (!type && !compiler->environment))
+        return anything(compiler);
+    if (!type)
+        return compile_error(compiler, name->name_span,
+                             "the type of the result is not known; add it to the signature, as in "
+                             "'(...) -> int'");
+    if (type->kind == TYPE_VOID)
+        return compile_error(compiler, name->name_span, "%s returns nothing",
+                             compiler->check->function);
+    return parameter_operand(compiler, abi_result(resolve_type(compiler, type, name->name_span)),
+                             name->name_span);
+}
+
+static bool find_row_field(struct compiler *compiler, const struct expression *name,
+                           struct suggestion *suggestion, struct operand *found)
+{
+    if (strcmp(name->text, "result") == 0) {
+        *found = result_operand(compiler, name);
+        return true;
+    }
+    if (strcmp(name->text, "comm") == 0) {
+        *found = in_register(compiler, constant(&type_text, (struct value){0, VALUE_COMM}));
+        return true;
+    }
+    suggestion_consider(suggestion, "result");
+    suggestion_consider(suggestion, "comm");
+    for (size_t i = 0; i < G_N_ELEMENTS(row_fields); i++) {
+        enum row_field field = row_fields[i].field;
+
+        suggestion_consider(suggestion, row_fields[i].name);
+        if (strcmp(name->text, row_fields[i].name) != 0)
+            continue;
+        if (field == ROW_DURATION && is_available_at_return_only(compiler, name))
+            compiler->routine->flags |= BINDING_TIMED;
+        *found = emit(compiler, (struct op){.code = OP_ROW, .mode = field}, NULL, NULL,
+                      field == ROW_CALLER ? type_pointer_to(&type_void) : &type_number);
+        return true;
+    }
+    return false;
+}
+
+static struct operand compile_global(struct compiler *compiler, const struct expression *name,
+                                     struct suggestion *suggestion)
+{
+    const struct environment *environment = compiler->environment;
+    struct global global;
+
+    if (!environment)
+        return anything(compiler);
+    if (environment->find_global(environment, name->text, &global)) {
+        struct operand operand = constant(global.type, global.value);
+
+        if (!global.is_constant) {
+            operand = in_register(compiler, operand);
+            operand.type = resolve_type(compiler, global.type, name->name_span);
+            operand.place = PLACE_MEMORY;
+        }
+        return operand;
+    }
+    if (!compiler->signature_is_known)
+        return compile_error(compiler, name->name_span,
+                             "'%s' is not known, since the target has no debug information for %s; "
+                             "write the signature out, as in '%s(int %s)'",
+                             name->text, compiler->check->function, compiler->check->function,
+                             name->text);
+    environment->suggest_global(environment, suggestion);
+    return compile_error(compiler, name->name_span, "'%s' is neither a parameter nor a global%s",
+                         name->text, suggestion_text(suggestion));
+}
+
+struct operand compile_name(struct compiler *compiler, const struct expression *name)
+{
+    struct suggestion suggestion = {.typed = name->text};
+    struct operand found;
+
+    FOR_EACH (struct parameter, parameter, compiler->signature.parameters) {
+        if (g_strcmp0(parameter->name, name->text) == 0)
+            return parameter_operand(compiler, *parameter, name->span);
+        if (parameter->name)
+            suggestion_consider(&suggestion, parameter->name);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(constants); i++)
+        if (strcmp(name->text, constants[i].name) == 0)
+            return constant(constants[i].type, value_unsigned(constants[i].value));
+    if (find_row_field(compiler, name, &suggestion, &found))
+        return found;
+    /* With no target to ask, a name this close to a known one is taken for a slip. */
+    if (!compiler->environment && compiler->signature_is_known && suggestion.best &&
+        suggestion.distance <= MAX(strlen(name->text) / 3, 1))
+        return compile_error(compiler, name->span,
+                             "'%s' is not a parameter%s (a global is 'global.%s')", name->text,
+                             suggestion_text(&suggestion), name->text);
+    return compile_global(compiler, name, &suggestion);
+}
+
+static bool is_prefix(const struct compiler *compiler, const struct expression *base,
+                      const char *word)
+{
+    if (base->kind != EXPRESSION_NAME || strcmp(base->text, word) != 0)
+        return false;
+    FOR_EACH (struct parameter, parameter, compiler->signature.parameters)
+        if (g_strcmp0(parameter->name, word) == 0)
+            return false;
+    return true;
+}
+
+static struct operand select_member(struct compiler *compiler, struct operand record,
+                                    const struct expression *name)
+{
+    struct suggestion suggestion = {.typed = name->text};
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    struct member member;
+
+    if (record.type->kind == TYPE_ANY)
+        return anything(compiler);
+    if (!type_find_member(record.type, name->text, &member, names)) {
+        FOR_EACH_POINTER (const char, other, names)
+            suggestion_consider(&suggestion, other);
+        return compile_error(compiler, name->name_span, "%s has no member '%s'%s",
+                             record.type->name, name->text, suggestion_text(&suggestion));
+    }
+    record.type = resolve_type(compiler, member.type, name->name_span);
+    record.offset += member.bit_offset / 8;
+    record.bit_shift = member.bit_offset % 8;
+    record.bit_width = member.bit_width;
+    return record;
+}
+
+struct operand compile_member(struct compiler *compiler, const struct expression *member)
+{
+    const struct expression *base = member->operands[0];
+    struct suggestion suggestion = {.typed = member->text};
+    struct operand operand;
+
+    if (is_prefix(compiler, base, "global"))
+        return compile_global(compiler, member, &suggestion);
+    if (is_prefix(compiler, base, "row")) {
+        if (find_row_field(compiler, member, &suggestion, &operand))
+            return operand;
+        return compile_error(compiler, member->name_span, "a row has no field '%s'%s", member->text,
+                             suggestion_text(&suggestion));
+    }
+    operand = compile_place(compiler, base);
+    if (operand.type->kind == TYPE_POINTER || operand.type->kind == TYPE_ARRAY)
+        operand = dereference(compiler, load(compiler, operand));
+    return select_member(compiler, operand, member);
+}

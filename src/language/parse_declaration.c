@@ -1,0 +1,189 @@
+/* Top-level declarations. A new kind is a row in `declarations` and a list in the specification. */
+#include <string.h>
+
+#include "language/parser.h"
+
+static const struct {
+    const char *name;
+    enum response response;
+} responses[] = {{"log", RESPONSE_LOG}, {"kill", RESPONSE_KILL}};
+
+static const struct {
+    const char *keyword;
+    enum moment moments;
+} check_kinds[] = {
+    {"pre", MOMENT_ENTRY}, {"post", MOMENT_RETURN}, {"inv", MOMENT_ENTRY | MOMENT_RETURN}};
+
+const char *parse_response(const char *name, enum response *response)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(responses); i++) {
+        if (strcmp(name, responses[i].name) == 0) {
+            *response = MAX(*response, responses[i].response);
+            return NULL;
+        }
+    }
+    return keep(g_strdup_printf("there is no response '%s'; choose log or kill", name));
+}
+
+/* Moves to the next statement, if there is one before the closing brace or the end. */
+static bool more_statements(struct parser *parser)
+{
+    while (parser->token->kind == TOKEN_NEWLINE || token_is(parser->token, ";"))
+        parser_next(parser);
+    return parser->token->kind != TOKEN_END && !token_is(parser->token, "}");
+}
+
+static void end_statement(struct parser *parser)
+{
+    const struct token *token = parser->token;
+
+    if (token->kind != TOKEN_NEWLINE && token->kind != TOKEN_END && !token_is(token, ";") &&
+        !token_is(token, "}"))
+        parser_expected(parser, "an operator, ';' or a new line");
+}
+
+static void open_block(struct parser *parser)
+{
+    parser_skip_newline(parser);
+    parser_expect(parser, "{");
+}
+
+static struct probe_point parse_probe_point(struct parser *parser)
+{
+    const struct token *first = parser->token;
+    struct probe_point point = {.name = first->text};
+
+    if (first->kind != TOKEN_INTEGER && first->kind != TOKEN_STRING && first->kind != TOKEN_WORD)
+        parser_expected(parser, "a function's name or address");
+    parser_next(parser);
+    if (first->kind == TOKEN_INTEGER) {
+        point = (struct probe_point){.address = first->number};
+    } else if (first->kind == TOKEN_STRING && parser_accept(parser, ":")) {
+        point.library = first->text;
+        point.name = parser_expect_word(parser, "a function's name")->text;
+    } else if (token_is(parser->token, ":") || token_is(parser->token, ".")) {
+        parser_error(
+            parser, first->span,
+            "a probe point is a user-space function: NAME, \"libfoo.so\":NAME or 0xADDRESS");
+    }
+    point.span = parser_span_from(parser, first->span);
+    return point;
+}
+
+static void parse_check(struct parser *parser, struct contract *contract, size_t kind)
+{
+    struct check check = {.moments = check_kinds[kind].moments};
+    struct span name_span = parser->token->span;
+
+    if (parser->token->kind == TOKEN_WORD && token_is(parser_peek(parser, 1), ":")) {
+        check.name = parser_next(parser)->text;
+        parser_next(parser);
+        parser_skip_newline(parser);
+    } else {
+        check.name =
+            keep(g_strdup_printf("%s%u", check_kinds[kind].keyword, contract->checks->len + 1));
+    }
+    FOR_EACH (struct check, other, contract->checks)
+        if (strcmp(other->name, check.name) == 0)
+            parser_error(parser, name_span, "this contract already has a check '%s'", check.name);
+    check.condition = parse_expression(parser);
+    g_array_append_val(contract->checks, check);
+}
+
+static void parse_responses(struct parser *parser, struct contract *contract)
+{
+    parser_expect(parser, "violation");
+    open_block(parser);
+    while (more_statements(parser)) {
+        const struct token *name = parser_expect_word(parser, "a response");
+        const char *problem = parse_response(name->text, &contract->response);
+
+        if (problem)
+            parser_error(parser, name->span, "%s", problem);
+        end_statement(parser);
+    }
+    parser_expect(parser, "}");
+}
+
+static void parse_clause(struct parser *parser, struct contract *contract)
+{
+    struct suggestion suggestion = {.typed = parser->token->text};
+
+    if (parser_accept(parser, "on")) {
+        parse_responses(parser, contract);
+        return;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(check_kinds); i++) {
+        if (parser_accept(parser, check_kinds[i].keyword)) {
+            parse_check(parser, contract, i);
+            end_statement(parser);
+            return;
+        }
+        suggestion_consider(&suggestion, check_kinds[i].keyword);
+    }
+    parser_error(parser, parser->token->span, "expected pre, post, inv or 'on violation'%s",
+                 suggestion_text(&suggestion));
+}
+
+static const char *comment_above(struct span span)
+{
+    const char *text = span.source->text, *end = text + span.start;
+
+    if (end == text || *--end != '\n')
+        return "";
+    const char *previous = memrchr(text, '\n', end - text);
+    const char *line = previous ? previous + 1 : text;
+    return *line == '#' ? g_strstrip(keep(g_strndup(line + 1, end - line - 1))) : "";
+}
+
+static void parse_contract(struct parser *parser, struct specification *specification)
+{
+    struct contract *contract = KEEP_NEW(struct contract);
+
+    contract->summary = comment_above(parser->token[-1].span);
+    contract->point = parse_probe_point(parser);
+    contract->name = contract->point.name ?: span_text(contract->point.span);
+    contract->checks = keep_array(sizeof(struct check));
+    if (token_is(parser->token, "("))
+        contract->signature = parse_signature(parser);
+    if (parser_accept(parser, "as"))
+        contract->name = parser_expect_word(parser, "a name for the contract")->text;
+    open_block(parser);
+    while (more_statements(parser))
+        parse_clause(parser, contract);
+    parser_expect(parser, "}");
+    g_ptr_array_add(specification->contracts, contract);
+}
+
+static const struct {
+    const char *keyword;
+    void (*parse)(struct parser *parser, struct specification *specification);
+} declarations[] = {{"contract", parse_contract}};
+
+static void parse_declaration(struct parser *parser, struct specification *specification)
+{
+    struct suggestion suggestion = {.typed = parser->token->text};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(declarations); i++) {
+        if (parser_accept(parser, declarations[i].keyword)) {
+            declarations[i].parse(parser, specification);
+            return;
+        }
+        suggestion_consider(&suggestion, declarations[i].keyword);
+    }
+    parser_error(parser, parser->token->span, "'%s' does not start a declaration%s",
+                 span_text(parser->token->span),
+                 suggestion.best ? suggestion_text(&suggestion) : "; expected 'contract'");
+}
+
+bool parse_source(const struct source *source, struct specification *specification)
+{
+    GArray *tokens = tokenize(source);
+
+    if (!tokens)
+        return false;
+    struct parser parser = {.token = ELEMENT(struct token, tokens, 0)};
+    while (more_statements(&parser) || token_is(parser.token, "}"))
+        parse_declaration(&parser, specification);
+    return !parser.failed;
+}

@@ -1,0 +1,38 @@
+/* Recursive descent over tokens. The parse_*.c files share this; others need only parse_source. */
+#pragma once
+
+#include "language/lexer.h"
+#include "language/syntax.h"
+
+/* Adds the source's declarations to the specification. */
+bool parse_source(const struct source *source, struct specification *specification);
+
+/* NULL if this is a response that can be carried out, else what is wrong with it. */
+const char *parse_response(const char *name, enum response *response);
+
+/* After the first error every token reads as the end, so that callers need no checks. */
+struct parser {
+    const struct token *token;
+    bool failed;
+    int depth;
+};
+
+const struct token *parser_peek(const struct parser *parser, int ahead);
+const struct token *parser_next(struct parser *parser);
+bool token_is(const struct token *token, const char *text);
+bool parser_accept(struct parser *parser, const char *text);
+void parser_expect(struct parser *parser, const char *text);
+const struct token *parser_expect_word(struct parser *parser, const char *what);
+void parser_skip_newline(struct parser *parser);
+/* From `first` to the latest token taken. */
+struct span parser_span_from(const struct parser *parser, struct span first);
+void parser_error(struct parser *parser, struct span span, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+void parser_expected(struct parser *parser, const char *what);
+
+const struct expression *parse_expression(struct parser *parser);
+
+/* Whether a type starts `ahead` tokens on, in a place where an expression could too. */
+bool starts_type(const struct parser *parser, int ahead);
+const struct type *parse_type(struct parser *parser);
+const struct signature *parse_signature(struct parser *parser);

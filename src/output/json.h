@@ -1,0 +1,27 @@
+/*
+ * Writes JSON lines straight into a sink's record, since jansson's trees hold no integer above
+ * 2^63. Inside an array, pass a NULL key.
+ */
+#pragma once
+
+#include "output/sink.h"
+#include "shared/value.h"
+
+void json_begin_record(struct sink *sink, const char *type);
+void json_end_record(struct sink *sink);
+
+/* With '{' or '[', and then '}' or ']'. */
+void json_open(struct sink *sink, const char *key, char bracket);
+void json_close(struct sink *sink, char bracket);
+
+/* Adds a KEY_hex twin if the bytes are not UTF-8. */
+void json_put_bytes(struct sink *sink, const char *key, const char *bytes, size_t length);
+/* Leaves the field out if the text is NULL. */
+void json_put_text(struct sink *sink, const char *key, const char *text);
+void json_put_count(struct sink *sink, const char *key, uint64_t count);
+/* null if it is unknown. */
+void json_put_value(struct sink *sink, const char *key, struct value value);
+void json_put_address(struct sink *sink, const char *key, uint64_t address);
+void json_put_flag(struct sink *sink, const char *key, bool flag);
+/* `t` and `time`. */
+void json_put_time(struct sink *sink, int64_t time_ns);

@@ -1,0 +1,42 @@
+/* The records of a live run, in each format. */
+#pragma once
+
+#include "output/sink.h"
+#include "probes/findings.h"
+#include "probes/plan.h"
+
+struct record_writer {
+    void (*ready)(struct sink *sink, const struct plan *plan);
+    void (*violation)(struct sink *sink, const struct violation *violation);
+    void (*summary)(struct sink *sink, const struct totals *totals);
+};
+
+extern const struct record_writer json_records, text_records;
+
+/* The fields that describe a probed function, in `ready` and in `explain`. */
+void json_put_function(struct sink *sink, const struct function *function,
+                       const struct binding *binding);
+
+struct loss_description {
+    const char *key, *text;
+};
+
+static const struct loss_description loss_descriptions[LOSS_CAUSES] = {
+    [LOSS_RING_FULL] = {"ring_full", "reports that found the ring buffer full"},
+    [LOSS_THREAD_STATE] = {"thread_state", "calls for which the kernel had no memory"},
+    [LOSS_CALL_TABLE] = {"call_table", "returns of calls that found the table of open calls full"},
+    [LOSS_RETURN_DEPTH] = {"return_depth", "returns of calls nested more than 64 deep"},
+    [LOSS_HEAP_TABLE] = {"heap_table", "heap blocks that found the table of blocks full"},
+    [LOSS_DESCENDANT] = {"descendants", "child processes, which were not traced"},
+    [LOSS_EXEC] = {"exec", "programs started by exec, which were not traced"},
+    [LOSS_MAIN_THREAD] = {"main_thread_exit",
+                          "exits of the main thread, after which calls were not seen"},
+};
+
+static const char *const region_names[] = {
+    [REGION_STACK] = "stack", [REGION_HEAP] = "heap", [REGION_GLOBAL] = "global"};
+
+static inline const char *heap_mode_name(enum heap_mode mode)
+{
+    return mode == HEAP_TRACK ? "track" : "inspect";
+}

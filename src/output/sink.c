@@ -1,0 +1,142 @@
+#include "output/sink.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/diagnostics.h"
+#include "base/user.h"
+
+static bool is_trusted_user(uid_t user)
+{
+    uid_t caller;
+    gid_t group;
+
+    return user == 0 || user == geteuid() || (sudo_caller(&caller, &group) && user == caller);
+}
+
+/* openat, but through a symbolic link only if a user whom we act for owns it. */
+static int open_part(int directory, const char *part, int flags)
+{
+    struct stat status;
+
+    if (fstatat(directory, part, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISLNK(status.st_mode))
+        return openat(directory, part, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (is_trusted_user(status.st_uid))
+        return openat(directory, part, flags | O_CLOEXEC, 0600);
+    errno = ELOOP;
+    return -1;
+}
+
+static int open_for_writing(const char *path)
+{
+    g_auto(GStrv) parts = g_strsplit(path, "/", -1);
+    int fd = open(*path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
+
+    for (char **part = parts; *part && fd >= 0; part++) {
+        int inner = open_part(fd, **part ? *part : ".",
+                              part[1] ? O_PATH | O_DIRECTORY : O_WRONLY | O_CREAT);
+        int error = errno;
+
+        close(fd);
+        fd = inner;
+        errno = error;
+    }
+    return fd;
+}
+
+/* Records can hold the target's data. */
+static bool make_private(struct sink *sink)
+{
+    struct stat status;
+    uid_t caller;
+    gid_t group;
+
+    if (fstat(sink->fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return true;
+    if (!is_trusted_user(status.st_uid))
+        return fail("%s belongs to another user, who could read it; choose another file",
+                    sink->name);
+    sink->awaits_truncation = true;
+    if (!status.st_size && sudo_caller(&caller, &group) && fchown(sink->fd, caller, group) != 0)
+        warn("%s stays root's: %s", sink->name, strerror(errno));
+    return true;
+}
+
+bool sink_open(struct sink *sink, const char *path, enum format format)
+{
+    if (g_strcmp0(path, "-") == 0)
+        path = NULL;
+    *sink = (struct sink){.fd = path ? open_for_writing(path) : STDOUT_FILENO,
+                          .name = path ?: "standard output"};
+    if (sink->fd < 0 && errno == ELOOP)
+        return fail("%s leads through another user's symbolic link; choose another path", path);
+    if (sink->fd < 0)
+        return fail("cannot write to %s: %s", path, strerror(errno));
+    if (path && !make_private(sink))
+        return false;
+
+    bool is_terminal = isatty(sink->fd);
+    sink->is_json = format == FORMAT_JSON || (format == FORMAT_AUTOMATIC && !is_terminal);
+    sink->has_colour =
+        is_terminal && !*(g_getenv("NO_COLOR") ?: "") && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    sink->record = g_string_new(NULL);
+    return true;
+}
+
+int64_t monotonic_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+void sink_start_clock(struct sink *sink)
+{
+    sink->start_ns = monotonic_ns();
+    sink->start_wall_us = g_get_real_time();
+}
+
+GDateTime *sink_wall_time(const struct sink *sink, int64_t time_ns)
+{
+    g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_utc(0);
+
+    return g_date_time_add(epoch, sink->start_wall_us + (time_ns - sink->start_ns) / 1000);
+}
+
+static void note_failure(struct sink *sink)
+{
+    sink->is_closed = true;
+    sink->has_failed = errno != EPIPE;
+    if (sink->has_failed)
+        print_error("cannot write to %s: %s", sink->name, strerror(errno));
+}
+
+void sink_flush(struct sink *sink)
+{
+    if (sink->awaits_truncation && (fchmod(sink->fd, 0600) != 0 || ftruncate(sink->fd, 0) != 0))
+        note_failure(sink);
+    sink->awaits_truncation = false;
+    for (size_t done = 0; done < sink->record->len && !sink->is_closed;) {
+        ssize_t written = write(sink->fd, sink->record->str + done, sink->record->len - done);
+
+        if (written >= 0)
+            done += written;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){sink->fd, POLLOUT, 0}, 1, -1);
+        else if (errno != EINTR)
+            note_failure(sink);
+    }
+    g_string_truncate(sink->record, 0);
+}
+
+void sink_close(struct sink *sink)
+{
+    if (sink->fd != STDOUT_FILENO && close(sink->fd) != 0 && !sink->is_closed)
+        note_failure(sink);
+    g_string_free(sink->record, true);
+}

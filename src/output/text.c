@@ -1,0 +1,40 @@
+#include "output/text.h"
+
+#include <string.h>
+
+#include "base/diagnostics.h"
+
+void text_put(struct sink *sink, enum style style, const char *format, ...)
+{
+    static const char *const codes[] = {[STRONG] = "1",   [FAINT] = "2", [ALARM] = "1;31",
+                                        [CAUTION] = "33", [GOOD] = "32", [PLACE] = "36"};
+    bool is_styled = sink->has_colour && style != PLAIN;
+    va_list values;
+
+    va_start(values, format);
+    g_autofree char *text = g_strdup_vprintf(format, values);
+    va_end(values);
+    if (is_styled)
+        g_string_append_printf(sink->record, "\033[%sm", codes[style]);
+    append_printable(sink->record, text, strlen(text));
+    if (is_styled)
+        g_string_append(sink->record, "\033[0m");
+}
+
+void text_end_line(struct sink *sink)
+{
+    g_string_append_c(sink->record, '\n');
+}
+
+const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+const char *short_path(const char *path)
+{
+    g_autofree char *here = g_get_current_dir();
+
+    return g_str_has_prefix(path, here) && path[strlen(here)] == '/' ? path + strlen(here) + 1
+                                                                     : path;
+}

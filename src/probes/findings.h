@@ -1,0 +1,84 @@
+/* What the kernel found, with addresses turned into names. The output code sees only this. */
+#pragma once
+
+#include <sys/wait.h>
+
+#include "language/program.h"
+#include "shared/messages.h"
+#include "shared/sites.h"
+
+struct code_place {
+    const char *function, *file, *module; /* each NULL if unknown */
+    const char *root;                     /* where the file's path starts for us */
+    int line;
+    uint64_t offset; /* in the module, as nm counts */
+};
+
+struct found_value {
+    const struct term *term;
+    struct value value;
+    const char *text; /* NULL unless the string is shown */
+    size_t text_length;
+    bool is_cut;
+};
+
+struct found_buffer {
+    enum region region;
+    uint64_t address, need, room;
+    uint64_t size; /* 0 if unknown */
+    bool is_exact;
+    const char *name;
+    struct code_place origin; /* its declaration or allocation, or else its frame or module */
+    bool is_allocation;
+};
+
+struct violation {
+    const struct compiled_check *check;
+    uint64_t time_ns, count;
+    uint32_t pid, tid;
+    const char *comm;
+    enum response response;
+    bool is_killed, is_prevented;
+    GArray *values, *stack;
+    guint site; /* its index in the stack */
+    struct found_buffer buffer;
+};
+
+struct check_totals {
+    const struct compiled_check *check;
+    struct verdict_counts counts;
+};
+
+struct call_total {
+    const char *function;
+    uint64_t count;
+};
+
+struct site_total {
+    const struct compiled_check *check;
+    struct code_place site;
+    uint64_t count;
+};
+
+struct totals {
+    GArray *calls, *checks, *sites;
+    struct verdict_counts verdicts;
+    uint64_t losses[LOSS_CAUSES], lost;
+    uint64_t unreturned;
+    bool has_exited;
+    int wait_status;
+};
+
+static inline uint64_t verdict_total(const struct verdict_counts *counts)
+{
+    uint64_t total = counts->suppressed;
+
+    for (int truth = 0; truth < TRUTH_COUNT; truth++)
+        total += counts->by_truth[truth];
+    return total;
+}
+
+static inline int shell_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}

@@ -1,0 +1,74 @@
+/* The probes on the allocator that --heap track needs. */
+#include "probes/plan.h"
+#include "target/symbols.h"
+
+static const struct {
+    const char *name;
+    enum allocator_role role;
+    uint8_t used_arguments;
+} allocator_functions[] = {
+    {"malloc", ALLOCATOR_MALLOC, 0b1},
+    {"valloc", ALLOCATOR_MALLOC, 0b1},
+    {"calloc", ALLOCATOR_CALLOC, 0b11},
+    {"realloc", ALLOCATOR_REALLOC, 0b11},
+    {"memalign", ALLOCATOR_MEMALIGN, 0b10},
+    {"aligned_alloc", ALLOCATOR_MEMALIGN, 0b10},
+    {"posix_memalign", ALLOCATOR_POSIX_MEMALIGN, 0b101},
+    {"pvalloc", ALLOCATOR_UNTRACKED, 0},
+    {"free", ALLOCATOR_RELEASE, 0b1},
+    {"free_sized", ALLOCATOR_RELEASE, 0b1},
+    {"free_aligned_sized", ALLOCATOR_RELEASE, 0b1},
+    {"reallocarray", ALLOCATOR_RELEASE, 0b1},
+    /* A program that asks for a block's real size may use all of it. */
+    {"malloc_usable_size", ALLOCATOR_RELEASE, 0b1},
+    /* Other allocators' own ways to free, resize or measure a block from malloc. */
+    {"dallocx", ALLOCATOR_RELEASE, 0b1},
+    {"sdallocx", ALLOCATOR_RELEASE, 0b1},
+    {"rallocx", ALLOCATOR_RELEASE, 0b1},
+    {"xallocx", ALLOCATOR_RELEASE, 0b1},
+    {"sallocx", ALLOCATOR_RELEASE, 0b1},
+    {"_ZdlPv", ALLOCATOR_RELEASE, 0b1},
+    {"_ZdlPvm", ALLOCATOR_RELEASE, 0b1},
+    {"_ZdaPv", ALLOCATOR_RELEASE, 0b1},
+    {"_ZdaPvm", ALLOCATOR_RELEASE, 0b1},
+};
+
+static const struct definition *linked_function(const struct plan *plan, const char *name)
+{
+    const GArray *definitions = find_linked_function(plan->process, name);
+    const struct definition *definition = LAST_ELEMENT(struct definition, definitions);
+
+    return definition && definition->entry ? definition : NULL;
+}
+
+void plan_allocator(struct plan *plan, enum heap_mode heap)
+{
+    const struct definition *allocate = plan->uses_fits ? linked_function(plan, "malloc") : NULL;
+
+    plan->heap = HEAP_INSPECT;
+    if (!allocate)
+        return;
+    const struct symbol *glibc = module_symbol(allocate->module, "__libc_malloc");
+    bool is_in_libc = module_is_libc_at(allocate->module, allocate->entry);
+    plan->has_glibc_heap = is_in_libc && glibc && glibc->start == allocate->entry;
+    if (heap != HEAP_TRACK)
+        return;
+    /* Its free may be inlined, and a block that is freed unseen would cause false alarms. */
+    if (allocate->module->is_executable && !is_in_libc) {
+        g_ptr_array_add(plan->blind_spots,
+                        "the program has a malloc of its own, so heap sizes are unknown");
+        return;
+    }
+
+    plan->heap = HEAP_TRACK;
+    for (size_t i = 0; i < G_N_ELEMENTS(allocator_functions); i++) {
+        const struct definition *definition = linked_function(plan, allocator_functions[i].name);
+
+        if (!definition || definition->module != allocate->module ||
+            module_is_libc_at(definition->module, definition->entry) != is_in_libc)
+            continue;
+        struct function *function = plan_function(plan, definition);
+        function->allocator = allocator_functions[i].role;
+        function->placement.used_arguments |= allocator_functions[i].used_arguments;
+    }
+}
