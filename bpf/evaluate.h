@@ -63,18 +63,73 @@ INLINE struct value load_field(const struct op *op, struct value address)
     return value_extract(bits, op->shift, op->width, op->is_signed);
 }
 
-INLINE struct value length_of(struct thread *thread, struct value text, struct value limit,
-                              __u8 unit)
+INLINE struct value *register_at(struct thread *thread, __u8 number)
 {
+    return &AT(thread->message.registers, number);
+}
+
+INLINE struct value second_operand(struct thread *thread, const struct op *op)
+{
+    return op->immediate_state ? (struct value){op->immediate, op->immediate_state}
+                               : *register_at(thread, op->b);
+}
+
+/* The operations that have no stage of their own. */
+VERIFIED_ALONE int compute_other(struct thread *thread)
+{
+    if (!thread)
+        return 0;
+    const struct op *op = &AT(code, thread->next_op);
+
+    thread->a = *register_at(thread, op->a);
+    thread->b = second_operand(thread, op);
+    thread->result = value_unknown();
+    barrier();
+    if (op->code == OP_ARITHMETIC)
+        apply_arithmetic(thread, op->mode);
+    else if (op->code == OP_COPY || (op->code == OP_SELECT && value_truth(thread->a) == TRUTH_TRUE))
+        thread->result = thread->b;
+    else if (op->code == OP_SELECT && value_truth(thread->a) == TRUTH_FALSE)
+        thread->result = *register_at(thread, op->mode);
+    else if (op->code == OP_LOAD)
+        thread->result = load_field(op, thread->a);
+    else if (op->code == OP_ROW)
+        read_row_field(thread, op->mode);
+    else if (op->code == OP_COMPARE || op->code == OP_CONTAINS)
+        match_texts(thread, op->code, op->mode);
+    barrier();
+    *register_at(thread, op->result) = thread->result;
+    return 0;
+}
+
+INLINE struct value extract_field(struct thread *thread, const struct op *op)
+{
+    struct value whole = *register_at(thread, op->a);
+
+    return value_is_integer(whole) ? value_extract(whole.bits, op->shift, op->width, op->is_signed)
+                                   : value_unknown();
+}
+
+INLINE struct value length_of(struct thread *thread, const struct op *op)
+{
+    struct value text = *register_at(thread, op->a), limit = second_operand(thread, op);
+
     if (text.state != VALUE_NATURAL || limit.state != VALUE_NATURAL)
         return value_unknown();
-    __u64 length = text_length(thread, text.bits, limit.bits, unit);
+    __u64 length = text_length(thread, text.bits, limit.bits, op->mode);
 
     return length == UNREADABLE ? value_unknown() : value_unsigned(length);
 }
 
-INLINE struct value fits_value(struct thread *thread, struct value pointer, struct value need)
+INLINE struct value sum_of(struct thread *thread, const struct op *op)
 {
+    return value_apply(ARITHMETIC_ADD, *register_at(thread, op->a), second_operand(thread, op));
+}
+
+INLINE struct value fit_of(struct thread *thread, const struct op *op)
+{
+    struct value pointer = *register_at(thread, op->a), need = second_operand(thread, op);
+
     if (need.state == VALUE_NEGATIVE || (need.state == VALUE_NATURAL && !need.bits))
         return value_unsigned(true);
     if (pointer.state != VALUE_NATURAL || need.state != VALUE_NATURAL)
@@ -82,86 +137,59 @@ INLINE struct value fits_value(struct thread *thread, struct value pointer, stru
     return value_of_truth(fits(thread, pointer.bits, need.bits));
 }
 
-/* The operations that are too rare to deserve a place in the loop. */
-VERIFIED_ALONE int compute_rare(struct thread *thread, __u32 op_index)
+/* Through memory, so that the verifier sees the same state whichever stages ran. */
+INLINE const struct op *next_op(struct thread *thread)
+{
+    barrier();
+    return &AT(code, thread->next_op);
+}
+
+INLINE void finish_op(struct thread *thread, struct value result)
+{
+    *register_at(thread, next_op(thread)->result) = result;
+    thread->next_op++;
+}
+
+/*
+ * With return mitigations on, a call costs more than most operations. So a turn has a stage for
+ * each common operation, in the order in which checks use them, and a typical check takes one.
+ */
+VERIFIED_ALONE int take_turn(struct thread *thread)
 {
     if (!thread)
-        return 0;
-    const struct op *op = &AT(code, op_index);
-    enum truth truth;
+        return LOOP_END;
+    const struct op *op = next_op(thread);
 
-    switch (op->code) {
-    case OP_COPY:
-        thread->result = thread->b;
-        return 0;
-    case OP_LOAD:
-        thread->result = load_field(op, thread->a);
-        return 0;
-    case OP_ROW:
-        return read_row_field(thread, op->mode);
-    case OP_SELECT:
-        truth = value_truth(thread->a);
-        if (truth == TRUTH_FALSE)
-            thread->result = AT(thread->message.registers, op->mode);
-        else
-            thread->result = truth == TRUTH_TRUE ? thread->b : value_unknown();
-        return 0;
-    default:
-        return match_texts(thread, op->code, op->mode);
+    if (op->code == OP_EXTRACT)
+        finish_op(thread, extract_field(thread, op));
+    if ((op = next_op(thread))->code == OP_LENGTH)
+        finish_op(thread, length_of(thread, op));
+    if ((op = next_op(thread))->code == OP_ARITHMETIC && op->mode == ARITHMETIC_ADD)
+        finish_op(thread, sum_of(thread, op));
+    if (next_op(thread)->code < OP_EXTRACT) {
+        compute_other(thread);
+        thread->next_op++;
     }
-}
-
-INLINE void compute(struct thread *thread, __u32 op_index, const struct op *op)
-{
-    thread->a = AT(thread->message.registers, op->a);
-    thread->b = op->immediate_state ? (struct value){op->immediate, op->immediate_state}
-                                    : AT(thread->message.registers, op->b);
-    barrier();
-    if (op->code == OP_FITS)
-        thread->result = fits_value(thread, thread->a, thread->b);
-    else if (op->code == OP_LENGTH)
-        thread->result = length_of(thread, thread->a, thread->b, op->mode);
-    else if (op->code == OP_ARITHMETIC)
-        apply_arithmetic(thread, op->mode);
-    else if (op->code != OP_EXTRACT)
-        compute_rare(thread, op_index);
-    else if (value_is_integer(thread->a))
-        thread->result = value_extract(thread->a.bits, op->shift, op->width, op->is_signed);
-    else
-        thread->result = value_unknown();
-    barrier();
-    AT(thread->message.registers, op->result) = thread->result;
-}
-
-static long step(__u32 turn, struct thread **context)
-{
-    struct thread *thread = *context;
-    __u32 index = thread->next_op++;
-    const struct op *op = &AT(code, index);
-
-    if (op->code == OP_SKIP) {
-        if (value_truth(AT(thread->message.registers, op->a)) == op->mode)
-            thread->next_op += op->immediate;
-    } else if (op->code != OP_VERDICT) {
-        compute(thread, index, op);
-        /* A turn of the loop costs more than most operations, so a verdict rides along. */
-        op = &AT(code, thread->next_op);
-        if (thread->next_op < thread->end_op && op->code == OP_VERDICT)
-            thread->next_op++;
-        else
-            op = NULL;
+    if ((op = next_op(thread))->code == OP_FITS)
+        finish_op(thread, fit_of(thread, op));
+    if ((op = next_op(thread))->code == OP_SKIP)
+        thread->next_op +=
+            1 + (value_truth(*register_at(thread, op->a)) == op->mode ? op->immediate : 0);
+    if ((op = next_op(thread))->code == OP_VERDICT) {
+        give_verdict(thread, op->immediate, value_truth(*register_at(thread, op->a)));
+        thread->next_op++;
     }
-    if (op && op->code == OP_VERDICT)
-        give_verdict(thread, op->immediate, value_truth(AT(thread->message.registers, op->a)));
-    return thread->next_op < thread->end_op ? LOOP_ON : LOOP_END;
+    return next_op(thread)->code == OP_END ? LOOP_END : LOOP_ON;
 }
 
-VERIFIED_ALONE int run_code(struct thread *thread, __u32 first, __u32 count)
+static long take_next_turn(__u32 turn, struct thread **context)
 {
-    if (!thread)
-        return 0;
+    return take_turn(*context) == LOOP_ON ? LOOP_ON : LOOP_END;
+}
+
+INLINE void run_code(struct thread *thread, __u32 first)
+{
     thread->next_op = first;
-    thread->end_op = first + count;
-    bpf_loop(count, step, &thread, 0);
-    return 0;
+    if (next_op(thread)->code != OP_END && take_turn(thread) == LOOP_ON)
+        bpf_loop(MAX_OPS, take_next_turn, &thread, 0);
 }

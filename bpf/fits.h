@@ -27,22 +27,23 @@ INLINE bool find_global(struct thread *thread)
     return true;
 }
 
-VERIFIED_ALONE int find_tracked(struct thread *thread)
+/* The block may have been freed unseen, so its chunk must still have that size. */
+VERIFIED_ALONE int confirm_tracked(struct buffer *found)
 {
-    if (!thread)
+    if (!found)
         return false;
-    struct buffer *found = &thread->found;
+    __u64 size = found->pointer - found->start + found->room;
+    __u64 word = target.glibc_heap ? peek(found->start - 8) : 0;
 
-    find_tracked_block(found);
-    if (found->region && found->need > found->room && target.tracking_in_doubt) {
-        /* The block may have been freed unseen, so its chunk must still have that size. */
-        __u64 size = found->pointer - found->start + found->room;
-        __u64 word = target.glibc_heap ? peek(found->start - 8) : 0;
-
-        if (word - size > (word & IS_MAPPED ? 2 * PAGE_BYTES : 2 * SMALLEST_CHUNK))
-            *found = (struct buffer){.pointer = found->pointer, .need = found->need};
-    }
+    if (word - size > (word & IS_MAPPED ? 2 * PAGE_BYTES : 2ULL * SMALLEST_CHUNK))
+        *found = (struct buffer){.pointer = found->pointer, .need = found->need};
     return found->region;
+}
+
+INLINE bool find_tracked(struct buffer *found)
+{
+    return find_tracked_block(found) &&
+           (found->need <= found->room || !target.tracking_in_doubt || confirm_tracked(found));
 }
 
 static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
@@ -55,46 +56,52 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
     return 0;
 }
 
-VERIFIED_ALONE int find_in_mapping(struct thread *thread)
-{
-    if (!thread || (target.glibc_heap && inspect_thread_heap(thread)))
-        return 0;
-    thread->mapping.end = 0;
-    bpf_find_vma(bpf_get_current_task_btf(), thread->found.pointer, note_mapping, &thread, 0);
-    if (!thread->mapping.end)
-        return 0;
-    find_on_other_stack(thread);
-    if (!thread->found.region && target.glibc_heap)
-        inspect_mapping(thread);
-    return 0;
-}
-
-INLINE void find_object(struct thread *thread)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    __u64 heap_start = task->mm->start_brk, heap_end = task->mm->brk;
-    bool in_main_heap = thread->found.pointer - heap_start < heap_end - heap_start;
-
-    find_on_own_stack(thread, task);
-    if (thread->found.region || (!in_main_heap && find_global(thread)))
-        return;
-    if (target.tracking && find_tracked(thread))
-        return;
-    if (!in_main_heap)
-        find_in_mapping(thread);
-    else if (target.glibc_heap)
-        inspect_arena(thread, (heap_start + 15) & ~15ULL, heap_end, true);
-}
-
-/* An enum truth. A false one leaves the buffer in the message. */
-VERIFIED_ALONE int fits(struct thread *thread, __u64 pointer, __u64 need)
+/* Fills in thread->mapping if the pointer is in anonymous memory. */
+VERIFIED_ALONE int find_mapping(struct thread *thread)
 {
     if (!thread)
-        return TRUTH_UNKNOWN;
+        return false;
+    thread->mapping.end = 0;
+    bpf_find_vma(bpf_get_current_task_btf(), thread->found.pointer, note_mapping, &thread, 0);
+    return thread->mapping.end != 0;
+}
+
+/* Finds the object, or else returns true with the glibc arena that it is in. */
+INLINE bool find_object_or_arena(struct thread *thread)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct buffer *found = &thread->found;
+
+    find_on_own_stack(thread, task);
+    barrier();
+    if (found->region)
+        return false;
+
+    __u64 heap_start = task->mm->start_brk, heap_end = task->mm->brk;
+    bool in_main_heap = found->pointer - heap_start < heap_end - heap_start;
+    thread->walk = (struct chunk_walk){
+        .start = (heap_start + 15) & ~15ULL, .end = heap_end, .seeks_first_chunk = true};
+    if ((!in_main_heap && find_global(thread)) || (target.tracking && find_tracked(found)))
+        return false;
+    if (in_main_heap)
+        return target.glibc_heap;
+    if (target.glibc_heap && find_thread_heap(thread))
+        return true;
+    if (!find_mapping(thread))
+        return false;
+    find_on_other_stack(thread);
+    return !found->region && target.glibc_heap && find_mapped_chunks(thread);
+}
+
+/* A false one leaves the buffer in the message. */
+INLINE enum truth fits(struct thread *thread, __u64 pointer, __u64 need)
+{
     struct buffer *found = &thread->found;
 
     *found = (struct buffer){.pointer = pointer, .need = need};
-    find_object(thread);
+    if (find_object_or_arena(thread))
+        inspect_arena(thread);
+    barrier();
     if (!found->region)
         return TRUTH_UNKNOWN;
     if (found->need <= found->room)

@@ -11,6 +11,10 @@
 #define THREAD_HEAP_SIZE (64ULL << 20) /* and alignment, of the heaps of secondary arenas */
 #define LOOK_BACK_WORDS 32
 
+/* Looking back doubles a check's cost and finds only repeats, so a busy thread samples it. */
+#define EAGER_LOOKS_BACK 4096
+#define LOOK_BACK_INTERVAL 61
+
 /* Could a chunk end at this size word? Its successor must fit too, unless it is the last. */
 VERIFIED_ALONE int looks_like_header(struct chunk_walk *walk, __u64 address, __u64 word)
 {
@@ -97,79 +101,112 @@ VERIFIED_ALONE int look_back(struct thread *thread, __u64 last_word)
     return false;
 }
 
-VERIFIED_ALONE int settle_by_walk(struct thread *thread, bool seeks_first_chunk)
+/* Bounds the write by a walk, unless the last one cleared the same suspect in the same chunk. */
+VERIFIED_ALONE int settle_by_walk(struct thread *thread)
 {
     if (!thread)
         return 0;
     struct buffer *found = &thread->found;
+    struct chunk_walk *walk = &thread->walk;
     __u64 chunk = thread->last_walk.chunk, size = thread->last_walk.size;
 
-    if (thread->suspect == thread->last_walk.suspect && found->pointer >= chunk + 16 &&
-        found->pointer + found->need <= chunk + size + 8 &&
-        (peek(chunk + 8) & ~(__u64)CHUNK_FLAGS) == size &&
-        looks_in_use(&thread->walk, chunk, size)) {
+    if (!walk->mapped && thread->suspect == thread->last_walk.suspect &&
+        found->pointer >= chunk + 16 && found->pointer + found->need <= chunk + size + 8 &&
+        (peek(chunk + 8) & ~(__u64)CHUNK_FLAGS) == size && looks_in_use(walk, chunk, size)) {
         bound_by_chunk(thread, chunk, size);
         return 0;
     }
-    if (seeks_first_chunk && !find_first_chunk(thread, thread->walk.start))
+    if (walk->seeks_first_chunk && !find_first_chunk(thread, walk->start))
         return 0;
-    if (bound_by_walk(thread, seeks_first_chunk ? thread->arena.first_chunk : thread->walk.start)) {
-        thread->last_walk.chunk = thread->walk.chunk;
-        thread->last_walk.size = thread->walk.size;
+    if (!bound_by_walk(thread, walk->seeks_first_chunk ? thread->arena.first_chunk : walk->start)) {
+        if (found->region)
+            target.heap_is_damaged = true;
+    } else if (!walk->mapped) {
+        thread->last_walk.chunk = walk->chunk;
+        thread->last_walk.size = walk->size;
         thread->last_walk.suspect = thread->suspect;
     }
     return 0;
 }
 
-/* Sets `suspect` if the write may cross a size word. */
+/* Scans the size words from `first` to the end of the write. */
+VERIFIED_ALONE int scan_write(struct thread *thread, __u64 first)
+{
+    if (!thread)
+        return 0;
+    thread->cursor = first;
+    thread->limit = thread->found.pointer + thread->found.need;
+    bpf_loop(LOOP_LIMIT, scan_next_window, &thread, 0);
+    return 0;
+}
+
+enum first_look { LOOK_DECIDED, LOOK_COVERED, LOOK_CLEAR, LOOK_UNSURE };
+
+/*
+ * One read serves the word before the pointer and the whole range of a short write. COVERED: that
+ * word could be a header that covers the write. CLEAR: it is none, and nor is any in the range.
+ */
+INLINE enum first_look take_first_look(struct thread *thread, __u64 word_before, __u64 stop)
+{
+    __u64 words[SHORT_READ_WORDS] = {}, span = ((stop - word_before - 1) & ~15ULL) + 8;
+    bool is_short = span <= sizeof(words);
+
+    if (!read_user(words, at_most(is_short ? span : 8, sizeof(words)), word_before))
+        return LOOK_UNSURE;
+    __u64 size = thread->walk.size = plausible_size(&thread->walk, word_before - 8, words[0]);
+    bool is_clear = is_short;
+    for (int i = 2; i < SHORT_READ_WORDS; i += 2)
+        is_clear &= !is_in_size_range(thread, words[i]);
+
+    if (!size)
+        return is_clear ? LOOK_CLEAR : LOOK_UNSURE;
+    if (stop <= word_before + size)
+        return is_clear ? LOOK_DECIDED : LOOK_COVERED;
+    thread->suspect = word_before + size;
+    return LOOK_DECIDED;
+}
+
+INLINE bool should_look_back(struct thread *thread)
+{
+    return thread->at_return || target.heap_is_damaged ||
+           ++thread->unsure_writes < EAGER_LOOKS_BACK ||
+           thread->unsure_writes % LOOK_BACK_INTERVAL == 0;
+}
+
+/* Sets `suspect` if the write, in the arena that thread->walk describes, may cross a size word. */
 INLINE void examine_write(struct thread *thread)
 {
     __u64 pointer = thread->found.pointer, stop = pointer + thread->found.need;
     __u64 word_before = ((pointer - 9) & ~15ULL) + 8;
 
-    if (stop <= word_before + 16)
+    thread->suspect = thread->found.need > thread->walk.end - pointer ? thread->walk.end : 0;
+    if (thread->suspect || stop <= word_before + 16)
         return;
-    /* One read serves the word before the pointer and the whole range of a short write. */
-    thread->cursor = word_before;
-    thread->limit = stop;
-    __u64 words = peek_window(thread);
-    __u64 size = plausible_size(&thread->walk, word_before - 8, thread->window[0]);
-    bool is_covered = size && stop <= word_before + size;
-
-    if (size && !is_covered) {
-        thread->suspect = word_before + size;
+    enum first_look look = take_first_look(thread, word_before, stop);
+    if (look == LOOK_DECIDED)
         return;
-    }
-    bool may_pass_early = is_covered && pointer % 16 == 0;
-    if (may_pass_early && thread->cursor < stop && looks_in_use(&thread->walk, pointer - 16, size))
+    if (look == LOOK_COVERED && looks_in_use(&thread->walk, word_before - 8, thread->walk.size))
         return;
-    thread->window[0] = 0;
-    if (scan_window(thread, word_before, words) == LOOP_ON)
-        bpf_loop(LOOP_LIMIT, scan_next_window, &thread, 0);
-    if (thread->suspect && may_pass_early && looks_in_use(&thread->walk, pointer - 16, size))
-        thread->suspect = 0;
-    else if (!thread->suspect && !is_covered && !look_back(thread, word_before) &&
-             thread->at_return)
+    if (look != LOOK_CLEAR)
+        scan_write(thread, word_before + 16);
+    if (!thread->suspect && should_look_back(thread) && !look_back(thread, word_before) &&
+        thread->at_return)
         thread->suspect = thread->suspect ?: word_before;
 }
 
-/* The pointer is in the arena [start, end). */
-VERIFIED_ALONE int inspect_arena(struct thread *thread, __u64 start, __u64 end,
-                                 bool seeks_first_chunk)
+INLINE void inspect_arena(struct thread *thread)
 {
-    if (!thread || thread->found.pointer < start + 16)
-        return 0;
-    struct buffer *found = &thread->found;
-
-    thread->walk = (struct chunk_walk){.start = start, .end = end};
-    thread->suspect = found->need > end - found->pointer ? end : 0;
-    if (!thread->suspect)
+    if (thread->found.pointer < thread->walk.start + 16)
+        return;
+    if (!thread->walk.mapped)
         examine_write(thread);
-    if (thread->suspect)
-        return settle_by_walk(thread, seeks_first_chunk);
-    found->region = REGION_HEAP;
-    found->room = found->need;
-    return 0;
+    barrier();
+    if (thread->walk.mapped || thread->suspect) {
+        settle_by_walk(thread);
+    } else {
+        thread->found.region = REGION_HEAP;
+        thread->found.room = thread->found.need;
+    }
 }
 
 /* The start of glibc's heap_info, which heads each heap of a secondary arena. */
@@ -177,7 +214,8 @@ struct heap_info {
     __u64 arena, previous, size, mapped_size;
 };
 
-VERIFIED_ALONE int inspect_thread_heap(struct thread *thread)
+/* Fills in thread->walk if the pointer is in such a heap. */
+VERIFIED_ALONE int find_thread_heap(struct thread *thread)
 {
     if (!thread)
         return false;
@@ -193,14 +231,15 @@ VERIFIED_ALONE int inspect_thread_heap(struct thread *thread)
         heap.previous % THREAD_HEAP_SIZE || (heap.size | heap.mapped_size) % PAGE_BYTES ||
         heap.mapped_size > THREAD_HEAP_SIZE || thread->found.pointer - base >= heap.size)
         return false;
-    inspect_arena(thread, base + header_size, base + heap.size, is_first);
+    thread->walk = (struct chunk_walk){
+        .start = base + header_size, .end = base + heap.size, .seeks_first_chunk = is_first};
     return true;
 }
 
 /* Chunks with a mapping of their own, several of which the kernel may have merged into one. */
-INLINE void inspect_mapping(struct thread *thread)
+INLINE bool find_mapped_chunks(struct thread *thread)
 {
-    thread->walk = (struct chunk_walk){.end = thread->mapping.end, .mapped = true};
-    if (peek(thread->mapping.start + 8) % PAGE_BYTES == IS_MAPPED)
-        bound_by_walk(thread, thread->mapping.start);
+    thread->walk = (struct chunk_walk){
+        .start = thread->mapping.start, .end = thread->mapping.end, .mapped = true};
+    return peek(thread->mapping.start + 8) % PAGE_BYTES == IS_MAPPED;
 }

@@ -107,11 +107,12 @@ VERIFIED_ALONE int find_in_size_class(struct buffer *found, __u32 size_class)
     return earlier && try_block(found, group * 64 + highest_bit(earlier));
 }
 
-INLINE void find_tracked_block(struct buffer *found)
+INLINE bool find_tracked_block(struct buffer *found)
 {
     for (__u32 size_class = 0; size_class < SIZE_CLASSES; size_class++)
         if (find_in_size_class(found, size_class))
-            break;
+            return true;
+    return false;
 }
 
 VERIFIED_ALONE int enter_allocator(struct thread *thread, __u32 role)

@@ -152,10 +152,8 @@ INLINE void bound_by_chunk(struct thread *thread, __u64 chunk, __u64 size)
 }
 
 /* Whether the write is certain to stay in its chunk. */
-VERIFIED_ALONE int bound_by_walk(struct thread *thread, __u64 first)
+INLINE bool bound_by_walk(struct thread *thread, __u64 first)
 {
-    if (!thread)
-        return false;
     struct chunk_walk *walk = &thread->walk;
     __u64 steps =
         (__u32)walk_chunks(thread, first, affordable_steps(thread, thread->found.pointer - first));

@@ -81,7 +81,8 @@ INLINE void find_on_own_stack(struct thread *thread, struct task_struct *task)
                          task->thread.fsbase))
         return;
     start_at_caller(thread);
-    if (search_frame(thread) == LOOP_ON)
+    /* Most buffers are in the first frames, which a loop would double the calls for. */
+    if (search_frame(thread) == LOOP_ON && search_frame(thread) == LOOP_ON)
         bpf_loop(MAX_SEARCHED_FRAMES, search_next_frame, &thread, 0);
 }
 

@@ -37,7 +37,7 @@ struct target_state target;
 struct site sites[MAX_SITES];
 struct kernel_binding bindings[MAX_BINDINGS];
 struct kernel_check checks[MAX_CHECKS];
-struct op code[MAX_OPS];
+struct op code[CODE_SIZE];
 char literals[MAX_LITERALS][TEXT_SIZE];
 __u64 losses[LOSS_CAUSES];
 __u32 exit_status, has_exited;
@@ -56,6 +56,14 @@ struct frame {
     struct frame_rule rule;
 };
 
+/* Under 64 bytes, the kernel copies without its slow-starting loop. */
+#define SHORT_READ_WORDS 7
+
+struct stack_top {
+    __u64 words[SHORT_READ_WORDS + 1];
+    __u64 address; /* 0 if nothing has been read */
+};
+
 struct text_cursor {
     __u64 address; /* 0 if the whole text is in `bytes` */
     __u64 offset, filled;
@@ -65,7 +73,7 @@ struct text_cursor {
 struct chunk_walk {
     __u64 start, end; /* of the arena */
     __u64 chunk, size;
-    __u32 mapped, arrived;
+    __u8 mapped, seeks_first_chunk, arrived;
 };
 
 struct allocation {
@@ -79,11 +87,12 @@ struct allocation {
 /* A sleepable program can be preempted, so its scratch memory belongs to the thread. */
 struct thread {
     __u32 known, foreign;
-    __u32 site, at_return, next_op, end_op;
+    __u32 site, at_return, next_op;
     __u64 sp, bp; /* at the function's entry */
     struct value a, b, result;
 
     struct frame frame;
+    struct stack_top stack_top; /* from `sp` up, once the return address has been read */
     struct buffer found;
     __u64 cursor, limit, count; /* for whichever loop is running */
     union {
@@ -94,7 +103,7 @@ struct thread {
     struct chunk_walk walk;
     __u64
         suspect; /* the address of a word that the write covers, and that may be a chunk's header */
-    __u64 credit, credit_time;
+    __u64 credit, credit_time, unsure_writes;
     struct {
         __u64 start, first_chunk;
     } arena;
@@ -156,6 +165,16 @@ INLINE bool send_notice(__u32 kind)
 INLINE bool read_user(void *into, __u32 size, __u64 address)
 {
     return bpf_copy_from_user(into, size, (const void *)address) == 0;
+}
+
+/* Onto the stack, where the kernel's checks on a copy from user space are cheapest. 0 on failure.
+ */
+INLINE __u64 read_word(__u64 address)
+{
+    __u64 word;
+
+    read_user(&word, sizeof(word), address);
+    return word;
 }
 
 /* Keeps the compiler from dropping a bound that the verifier needs to see. */

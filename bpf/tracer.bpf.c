@@ -133,7 +133,7 @@ INLINE void enter(struct thread *thread, const struct site *site, struct pt_regs
 
         count_one(&counts->entries);
         thread->message.call.binding = index;
-        run_code(thread, binding->entry.first, binding->entry.count);
+        run_code(thread, binding->entry);
         if (binding->flags & BINDING_RETURNS)
             await_return(thread, site, binding->flags, counts);
     }
@@ -165,7 +165,7 @@ INLINE void leave(struct thread *thread, const struct site *site, __u64 result)
         count_one(&counts->returns);
     thread->message.registers[REGISTER_RESULT] = value_unsigned(result);
     thread->at_return = true;
-    run_code(thread, binding->exit.first, binding->exit.count);
+    run_code(thread, binding->exit);
 }
 
 INLINE void pass_site(struct thread *thread, const struct site *site, struct pt_regs *registers)
@@ -204,6 +204,7 @@ int on_probe(struct pt_regs *registers)
         return 0;
     thread->site = (__u32)cookie;
     thread->bp = registers->bp;
+    thread->stack_top.address = 0;
     if (cookie & COOKIE_RETURN) {
         thread->sp = registers->sp - 8;
     } else {

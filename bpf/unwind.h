@@ -41,6 +41,18 @@ INLINE void resume_at(struct thread *thread, __u64 return_address)
         restore_return_address(thread);
 }
 
+/* Reading a few words costs no more than one, and spares a small frame a read of its own. */
+INLINE __u64 read_return_address(struct thread *thread)
+{
+    __u64 words[SHORT_READ_WORDS];
+
+    if (!read_user(words, sizeof(words), thread->sp))
+        return read_word(thread->sp);
+    __builtin_memcpy(thread->stack_top.words, words, sizeof(words));
+    thread->stack_top.address = thread->sp;
+    return words[0];
+}
+
 /* Makes thread->frame the probed function's caller. The return address is read once a call. */
 INLINE void start_at_caller(struct thread *thread)
 {
@@ -50,7 +62,7 @@ INLINE void start_at_caller(struct thread *thread)
     thread->frame.bp = thread->bp;
     thread->frame.bp_address = 0;
     if (!call->return_address)
-        read_user(&call->return_address, 8, thread->sp);
+        call->return_address = read_return_address(thread);
     resume_at(thread, call->return_address);
     call->return_address = thread->frame.pc + 1;
 }
@@ -66,7 +78,7 @@ VERIFIED_ALONE int find_caller(struct thread *thread)
 INLINE __u64 frame_bp(struct frame *frame)
 {
     if (frame->bp_address) {
-        read_user(&frame->bp, 8, frame->bp_address);
+        frame->bp = read_word(frame->bp_address);
         frame->bp_address = 0;
     }
     return frame->bp;
@@ -98,7 +110,7 @@ INLINE bool describe_frame(struct thread *thread)
     } else {
         frame->cfa = frame_bp(frame) + frame->rule.cfa_offset;
         if (frame->rule.cfa == CFA_AT_BP)
-            read_user(&frame->cfa, 8, frame->cfa);
+            frame->cfa = read_word(frame->cfa);
     }
     return frame->cfa - frame->sp - 1 < 1ULL << 31;
 }
@@ -116,7 +128,13 @@ INLINE void leave_frame(struct thread *thread)
         frame->pc = top[1];
         return;
     }
-    read_user(top, sizeof(top), frame->cfa - sizeof(top));
+    __u64 word = (frame->cfa - sizeof(top) - thread->stack_top.address) / 8;
+    if (word < SHORT_READ_WORDS - 1) {
+        top[0] = AT(thread->stack_top.words, word);
+        top[1] = AT(thread->stack_top.words, word + 1);
+    } else {
+        read_user(top, sizeof(top), frame->cfa - sizeof(top));
+    }
     if (frame->rule.bp == BP_AT_CFA) {
         frame->bp = top[0];
         frame->bp_address = frame->rule.bp_offset == -16 ? 0 : frame->cfa + frame->rule.bp_offset;

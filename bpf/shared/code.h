@@ -3,7 +3,8 @@
 
 #include "value.h"
 
-#define MAX_OPS 16384
+#define CODE_SIZE 16384
+#define MAX_OPS 14000 /* leaves room for the OP_END of each routine */
 #define MAX_CHECKS 1024
 #define MAX_LITERALS 256
 #define TEXT_SIZE 256 /* of a literal, or of a string shown in a violation, with its NUL */
@@ -22,19 +23,22 @@ enum {
     REGISTER_COUNT = 128,
 };
 
+/* Those before OP_EXTRACT share one stage of the interpreter; those before OP_SKIP give a result.
+ */
 enum op_code {
     OP_COPY,       /* b */
-    OP_EXTRACT,    /* a bit field of a */
     OP_LOAD,       /* a bit field of the `mode` bytes at address a + immediate */
     OP_ROW,        /* the enum row_field `mode` */
     OP_ARITHMETIC, /* a, the enum arithmetic `mode`, b */
     OP_SELECT,     /* a ? b : register `mode` */
-    OP_LENGTH,     /* of the string at a, in characters of `mode` bytes, and at most b */
     OP_COMPARE,    /* strncmp(a, register `mode`, b) */
     OP_CONTAINS,   /* strstr(a, register `mode`) != NULL */
+    OP_EXTRACT,    /* a bit field of a */
+    OP_LENGTH,     /* of the string at a, in characters of `mode` bytes, and at most b */
     OP_FITS,       /* fits(a, b) */
     OP_SKIP,       /* skips `immediate` operations if a has the enum truth `mode` */
     OP_VERDICT,    /* a is the outcome of check number `immediate` */
+    OP_END,
 };
 
 enum row_field { ROW_PID, ROW_TID, ROW_UID, ROW_CALLER, ROW_DURATION };
@@ -47,10 +51,6 @@ struct op {
     __u8 width : 7, is_signed : 1;
     __u8 immediate_state; /* unless VALUE_UNKNOWN, `immediate` stands in for register b */
     __u64 immediate;
-};
-
-struct code_range {
-    __u32 first, count;
 };
 
 enum check_flag {

@@ -49,7 +49,7 @@ enum binding_flag {
 
 /* The code of all contracts on one function. */
 struct kernel_binding {
-    struct code_range entry, exit;
+    __u32 entry, exit; /* where each starts */
     __u32 flags;
 };
 
@@ -59,6 +59,7 @@ struct target_state {
     __u32 segment_table, callee_table;
     __u32 glibc_heap, tracking, show_data, dry_run;
     __u32 needs_main_thread; /* older kernels drop the probes when it exits */
+    __u32 heap_is_damaged;
     __u32 tracking_in_doubt; /* an untraced process has shared the heap */
     /* Odd while a library is being unloaded. Tables of removable modules need both equal. */
     __u32 unloads, unloads_seen;

@@ -68,13 +68,14 @@ struct tracer *tracer_start(const struct tracer_settings *settings)
     return tracer;
 }
 
-static struct code_range install_code(struct op *code, uint32_t *used, const GArray *ops)
+static uint32_t install_code(struct op *code, uint32_t *used, const GArray *ops)
 {
-    struct code_range range = {*used, ops->len};
+    uint32_t first = *used;
 
     FOR_EACH (struct op, op, ops)
         code[(*used)++] = *op;
-    return range;
+    code[(*used)++] = (struct op){.code = OP_END};
+    return first;
 }
 
 static void install_program(struct tracer *tracer)
