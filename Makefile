@@ -55,23 +55,26 @@ $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(LIBRARY_OBJECTS)
 
 bench-programs: $(BUILD)/tests/bench/copy_loop $(BUILD)/tests/bench/empty_probe
 
-$(BUILD)/tests/bench/copy_loop: tests/bench/copy_loop.c
+$(BUILD)/tests/bench/copy_loop $(BUILD)/examples/greeter: $(BUILD)/%: %.c
 	@mkdir -p $(@D)
-	$(CC) $(WARNINGS) -O2 -g -fno-builtin -U_FORTIFY_SOURCE -o $@ $<
+	$(CC) $(WARNINGS) -O2 -g -fno-builtin -fno-inline -U_FORTIFY_SOURCE -o $@ $<
 
 $(BUILD)/tests/bench/empty_probe: $(BUILD)/tests/bench/empty_probe.o $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 # One target for each file, so that make -j checks them side by side.
-TIDIED := $(addprefix tidy/,$(SOURCES) $(UNIT_SOURCES))
-.PHONY: tidy tidy/bpf $(TIDIED)
-tidy: tidy/bpf $(TIDIED)
+TIDIED := $(addprefix tidy/,$(SOURCES) $(wildcard tests/*/*.c examples/*.c))
+.PHONY: tidy tidy/bpf tidy/c++ $(TIDIED)
+tidy: tidy/bpf tidy/c++ $(TIDIED)
 
 $(TIDIED): tidy/%: $(SKELETON)
 	clang-tidy --quiet $* -- $(PROJECT_FLAGS)
 
 tidy/bpf:
 	clang-tidy --quiet bpf/tracer.bpf.c -- $(BPF_FLAGS)
+
+tidy/c++:
+	clang-tidy --quiet $(wildcard tests/*/*.cc) -- $(WARNINGS)
 
 clean:
 	rm -rf $(BUILD)

@@ -36,23 +36,59 @@ def run_in_guest(kernel, cpu, runs, folder):
     for program in {CONTRACE, Path("/bin/busybox"), *programs}:
         copy_with_libraries(program, root)
 
-    lines = [f"{shlex.join(map(str, words))} > /results/{name}.out 2> /results/{name}.err; "
-             f"echo $? > /results/{name}.status" for name, words in runs.items()]
+    lines = [
+        f"{shlex.join(map(str, words))} > /results/{name}.out 2> /results/{name}.err; "
+        f"echo $? > /results/{name}.status"
+        for name, words in runs.items()
+    ]
     (root / "init").write_text(INIT.format(commands="\n".join(lines)))
     (root / "init").chmod(0o755)
-    subprocess.run("find . | cpio --quiet -o -H newc > ../initramfs", shell=True, cwd=root, check=True)
+    subprocess.run(
+        "find . | cpio --quiet -o -H newc > ../initramfs", shell=True, cwd=root, check=True
+    )
 
     # Multi-threaded emulation crashes when the kernel patches its own code.
-    subprocess.run(["qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", cpu, "-smp", "2",
-                    "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot",
-                    "-kernel", ROOT / "build/kernels" / kernel, "-initrd", folder / "initramfs",
-                    "-append", "console=ttyS0 quiet panic=-1",
-                    "-serial", f"file:{folder}/console", "-serial", f"file:{folder}/results"],
-                   check=True, timeout=600)
+    subprocess.run(
+        [
+            "qemu-system-x86_64",
+            "-accel",
+            "tcg,thread=single",
+            "-cpu",
+            cpu,
+            "-smp",
+            "2",
+            "-m",
+            "1G",
+            "-nodefaults",
+            "-display",
+            "none",
+            "-no-reboot",
+            "-kernel",
+            ROOT / "build/kernels" / kernel,
+            "-initrd",
+            folder / "initramfs",
+            "-append",
+            "console=ttyS0 quiet panic=-1",
+            "-serial",
+            f"file:{folder}/console",
+            "-serial",
+            f"file:{folder}/results",
+        ],
+        check=True,
+        timeout=600,
+    )
     archive = (folder / "results").read_bytes()
     assert archive, (folder / "console").read_text()
     with tarfile.open(fileobj=io.BytesIO(archive)) as results:
+
         def read(name):
             return results.extractfile("./" + name).read()
-        return {name: Result(int(read(name + ".status")), read(name + ".out"),
-                             read(name + ".err").decode(errors="replace")) for name in runs}
+
+        return {
+            name: Result(
+                int(read(name + ".status")),
+                read(name + ".out"),
+                read(name + ".err").decode(errors="replace"),
+            )
+            for name in runs
+        }

@@ -46,9 +46,13 @@ WITH_VALUES = {
     "vsnprintf": "vsnprintf(to, length, format, values), char *to, const char *format",
     "vswprintf": "vswprintf(to, length, format, values), wchar_t *to, const wchar_t *format",
 }
-ON_STACK = "TYPE buffer[COUNT]; prepare(\"NAME\", (char *)buffer, stack_edge((char *)buffer, " \
-           "sizeof(buffer), __builtin_dwarf_cfa()), UNIT);"
-ON_HEAP = 'prepare("NAME", block + {0}, heap_edge(block, SIZE + {0}) - {0}, UNIT); WRITE; free(block);'
+ON_STACK = (
+    'TYPE buffer[COUNT]; prepare("NAME", (char *)buffer, stack_edge((char *)buffer, '
+    "sizeof(buffer), __builtin_dwarf_cfa()), UNIT);"
+)
+ON_HEAP = (
+    'prepare("NAME", block + {0}, heap_edge(block, SIZE + {0}) - {0}, UNIT); WRITE; free(block);'
+)
 PLACES = {
     "stack": ON_STACK + "WRITE; USE(buffer);",
     "caller": ON_STACK + "callee_NAME(); USE(buffer);",
@@ -71,8 +75,14 @@ def case_source(index, function, place):
     if place == "caller":
         text += "SEPARATE static void callee_NAME(void) { WRITE; USE(0); }\n"
     text += f"SEPARATE static void case_NAME(void) {{ {PLACES[place]} USE(0); }}\n"
-    for word, meaning in [("WRITE", write), ("NAME", f"{function}_{place}"), ("TYPE", kind),
-                          ("COUNT", count), ("SIZE", count * unit), ("UNIT", unit)]:
+    for word, meaning in [
+        ("WRITE", write),
+        ("NAME", f"{function}_{place}"),
+        ("TYPE", kind),
+        ("COUNT", count),
+        ("SIZE", count * unit),
+        ("UNIT", unit),
+    ]:
         text = text.replace(word, str(meaning))
     return text
 
@@ -86,17 +96,21 @@ def source():
         '#include "matrix.h"\n'
         + "".join(case_source(index, *case) for index, case in enumerate(CASES))
         + f"static const struct matrix_case cases[] = {{{table}}};\n"
-        + f"int main(int count, char **words) {{ return run_matrix(cases, {len(CASES)}, words); }}\n")
+        + f"int main(int count, char **words) {{ return run_matrix(cases, {len(CASES)}, words); }}\n"
+    )
     return path
 
 
 def saved_bytes(program):
     """For each case, the return address and the registers that its prologue pushes."""
-    listing = subprocess.run(["objdump", "-d", "--no-show-raw-insn", program],
-                             capture_output=True, text=True, check=True).stdout
+    listing = subprocess.run(
+        ["objdump", "-d", "--no-show-raw-insn", program], capture_output=True, text=True, check=True
+    ).stdout
     bodies = dict(re.findall(r"<case_(\w+)>:\n(.*?)\n\n", listing, re.DOTALL))
-    return [8 + 8 * len(set(re.findall(r"push +%(rbx|rbp|r1[2-5])", bodies[f"{f}_{p}"])))
-            for f, p in CASES]
+    return [
+        8 + 8 * len(set(re.findall(r"push +%(rbx|rbp|r1[2-5])", bodies[f"{f}_{p}"])))
+        for f, p in CASES
+    ]
 
 
 def command(compiler, flags, heap):

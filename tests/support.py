@@ -25,8 +25,21 @@ def build(source, flags="-O2 -g", compiler="gcc", name=None):
     folder = BUILD / "targets" / os.environ.get("PYTEST_XDIST_WORKER", "main") / key
     folder.mkdir(parents=True, exist_ok=True)
     program = folder / (name or source.stem)
-    subprocess.run([compiler, "-D_GNU_SOURCE", "-U_FORTIFY_SOURCE", "-fno-builtin", "-pthread",
-                    f"-I{PROGRAMS}", "-o", program, source, *flags.split()], check=True)
+    subprocess.run(
+        [
+            compiler,
+            "-D_GNU_SOURCE",
+            "-U_FORTIFY_SOURCE",
+            "-fno-builtin",
+            "-pthread",
+            f"-I{PROGRAMS}",
+            "-o",
+            program,
+            source,
+            *flags.split(),
+        ],
+        check=True,
+    )
     return program
 
 
@@ -81,8 +94,13 @@ class Result:
 
 def contrace(*arguments, env=None, prefix=(), **options):
     options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
-    done = subprocess.run([*prefix, CONTRACE, *map(str, arguments)], capture_output=True,
-                          timeout=TIMEOUT, env={**os.environ, **(env or {})}, **options)
+    done = subprocess.run(
+        [*prefix, CONTRACE, *map(str, arguments)],
+        capture_output=True,
+        timeout=TIMEOUT,
+        env={**os.environ, **(env or {})},
+        **options,
+    )
     return Result(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
 
 
@@ -94,8 +112,9 @@ def read_line(stream):
 @contextlib.contextmanager
 def started(*command, env=None, **options):
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0, **options}
-    with subprocess.Popen(list(map(str, command)), env={**os.environ, **(env or {})},
-                          **options) as process:
+    with subprocess.Popen(
+        list(map(str, command)), env={**os.environ, **(env or {})}, **options
+    ) as process:
         try:
             yield process
         finally:

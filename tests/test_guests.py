@@ -2,13 +2,65 @@
 import matrix
 import pytest
 from guest import run_in_guest
-from support import CONTRACE
+from support import CONTRACE, build
+from test_probes import FUNCTIONS, assert_main_threads_exit_hides_nothing, assert_rounds
+
+HARD_PLACES = {
+    "far_caller": 33,
+    "other_threads_stack": 33,
+    "under_signal": 33,
+    "thread_arena": 37,
+    "mapped_chunk": 37,
+}
 
 
-@pytest.mark.parametrize("kernel, cpu", [("6.1", "qemu64"), ("6.12", "max")])
-def test_guest(kernel, cpu, tmp_path):
-    runs = {heap: [CONTRACE, "-v", "--heap", heap, "--", *matrix.command("gcc", "-O2 -g", heap)]
-            for heap in ("track", "inspect")}
-    results = run_in_guest(kernel, cpu, runs, tmp_path)
+@pytest.fixture(
+    scope="module", params=[("6.1", "qemu64"), ("6.12", "max")], ids=lambda machine: machine[0]
+)
+def results(request, tmp_path_factory):
+    """One boot for each kernel. The first processor has only sse2, and the second avx2."""
+    calls, functions = build("calls.c"), build("functions.c", "-O2 -g -w")
+    overflows = build("overflows.c", "-O2 -g -w")
+    runs = {
+        heap: ["--heap", heap, "--", *matrix.command("gcc", "-O2 -g", heap)]
+        for heap in ("track", "inspect")
+    }
+    runs |= {name: ["strcpy", "--heap", "inspect", "--", overflows, name] for name in HARD_PLACES}
+    runs |= {
+        "sound": [
+            "memcpy",
+            "--heap",
+            "inspect",
+            "--",
+            build("sound.c", "-O2 -g -w"),
+            "false_headers",
+        ],
+        "threads": [*FUNCTIONS, "--heap", "inspect", "--", calls, "threads"],
+        "main_thread": ["strncat", "--", calls, "main_thread_exits"],
+        "kill": ["strcpy", "--on-violation", "kill", "--", overflows, "two_sites"],
+        "lengths": ["-e", "contract say { pre strlen(words) > 0 }", "--", functions, "lengths"],
+        "recursion": [
+            "-e",
+            "contract depth { post result == levels }",
+            "--",
+            functions,
+            "deep_recursion",
+        ],
+    }
+    return run_in_guest(
+        *request.param,
+        {name: [CONTRACE, "-v", *words] for name, words in runs.items()},
+        tmp_path_factory.mktemp("guest")
+    )
+
+
+def test_guest(results):
     for heap in ("track", "inspect"):
         matrix.assert_all_caught(results[heap], results[heap].stderr, heap=heap)
+    assert {name: results[name].violation["buffer"]["room"] for name in HARD_PLACES} == HARD_PLACES
+    assert results["sound"].status == 0 < results["sound"].checks["within_bound"]
+    assert_rounds(results["threads"], 20000)
+    assert_main_threads_exit_hides_nothing(results["main_thread"])
+    assert results["kill"].violation["prevented"] and results["kill"].summary["signal"] == 9
+    assert results["lengths"].checks == {"held": 12, "within_bound": 0, "violated": 2, "unknown": 2}
+    assert (results["recursion"].checks["held"], results["recursion"].summary["lost"]) == (64, 36)

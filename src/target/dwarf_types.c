@@ -210,23 +210,42 @@ static size_t entry_location(Dwarf_Die *function, Dwarf_Die *declared, uint64_t 
     return 0;
 }
 
-/* The parameter as DWARF alone places it. `is_lost` becomes true if it is nowhere at the entry. */
-static struct parameter read_parameter(Dwarf_Die *function, Dwarf_Die *declared, uint64_t entry,
-                                       bool *is_lost)
+/* Whether a location leaves out nothing but padding at the end. */
+static bool locates_whole(const Dwarf_Op *ops, size_t count, uint64_t size)
 {
-    struct parameter parameter = {.name = die_name(declared),
-                                  .type = type_of_die(declared),
-                                  .location = LOCATION_GONE,
-                                  .registers = {NO_REGISTER, NO_REGISTER}};
-    Dwarf_Op *ops;
+    uint64_t located = 0;
+
+    if (!count || ops[count - 1].atom != DW_OP_piece)
+        return count && ops[count - 1].atom != DW_OP_stack_value;
+    for (size_t i = 0; i < count; i++)
+        located += ops[i].atom == DW_OP_piece ? ops[i].number : 0;
+    return ops[0].atom != DW_OP_piece && (located + 7) / 8 >= (size + 7) / 8;
+}
+
+/* The parameter as DWARF alone places it. False if some of it is nowhere at the entry. */
+static bool read_parameter(Dwarf_Die *function, Dwarf_Die *declared, uint64_t entry,
+                           struct parameter *parameter)
+{
+    Dwarf_Op *ops = NULL;
     size_t count = entry_location(function, declared, entry, &ops);
 
-    *is_lost |= !count || ops[count - 1].atom == DW_OP_stack_value;
+    *parameter = (struct parameter){.name = die_name(declared),
+                                    .type = type_of_die(declared),
+                                    .location = LOCATION_GONE,
+                                    .registers = {NO_REGISTER, NO_REGISTER}};
     if (count == 1 && ops->atom >= DW_OP_reg0 && ops->atom <= DW_OP_reg31)
-        parameter.registers[0] = abi_argument_in(ops->atom - DW_OP_reg0);
-    if (parameter.registers[0] != NO_REGISTER)
-        parameter.location = LOCATION_REGISTERS;
-    return parameter;
+        parameter->registers[0] = abi_argument_in(ops->atom - DW_OP_reg0);
+    if (parameter->registers[0] != NO_REGISTER)
+        parameter->location = LOCATION_REGISTERS;
+    return locates_whole(ops, count, parameter->type->size);
+}
+
+/* An optimiser may drop parameters of a static function or a clone, which moves the others. */
+static bool may_break_convention(struct module *module, Dwarf_Die *function, uint64_t entry)
+{
+    const struct symbol *symbol = module_function_at(module, entry);
+
+    return !die_flag(function, DW_AT_external) || (symbol && strchr(symbol->name, '.'));
 }
 
 const struct signature *dwarf_signature(struct module *module, uint64_t entry)
@@ -235,31 +254,32 @@ const struct signature *dwarf_signature(struct module *module, uint64_t entry)
 
     if (scopes->len < 2)
         return NULL;
-    int language = dwarf_srclang(ELEMENT(Dwarf_Die, scopes, 0));
-    if (language == DW_LANG_Mips_Assembler || language == DW_LANG_Go)
+    Dwarf_Die *unit = ELEMENT(Dwarf_Die, scopes, 0);
+    if (dwarf_srclang(unit) == DW_LANG_Mips_Assembler || dwarf_srclang(unit) == DW_LANG_Go)
         return NULL;
 
     Dwarf_Die *function = ELEMENT(Dwarf_Die, scopes, 1), declaration = *function;
     struct signature signature = {.parameters = keep_array(sizeof(struct parameter)),
                                   .result = type_of_die(function)};
     bool is_altered = die_number(function, DW_AT_calling_convention, 0) == DW_CC_nocall;
-    bool is_lost = false;
+    g_autoptr(GArray) are_located = NEW_ARRAY(bool);
+    struct parameter parameter;
 
     die_reference(function, DW_AT_abstract_origin, &declaration);
     FOR_EACH_CHILD (child, &declaration) {
         signature.is_variadic |= dwarf_tag(&child) == DW_TAG_unspecified_parameters;
-        if (dwarf_tag(&child) == DW_TAG_formal_parameter) {
-            struct parameter parameter = read_parameter(function, &child, entry, &is_lost);
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter)
+            continue;
+        bool is_located = read_parameter(function, &child, entry, &parameter);
 
-            g_array_append_val(signature.parameters, parameter);
-        }
+        is_altered |= !is_located && may_break_convention(module, function, entry);
+        g_array_append_val(signature.parameters, parameter);
+        g_array_append_val(are_located, is_located);
     }
-    /* An optimiser may drop parameters of a static function or a clone, which moves the others. */
-    const struct symbol *symbol = module_function_at(module, entry);
-    is_altered |=
-        is_lost && (!die_flag(function, DW_AT_external) || (symbol && strchr(symbol->name, '.')));
-    FOR_EACH (struct parameter, parameter, signature.parameters)
-        if (!is_altered)
-            parameter->location = LOCATION_UNPLACED;
+    /* clang's callers leave garbage in the parameters that a function ignores. */
+    for (guint i = 0; i < signature.parameters->len && !is_altered; i++)
+        ELEMENT(struct parameter, signature.parameters, i)->location =
+            *ELEMENT(bool, are_located, i) || !unit_is_clangs(unit) ? LOCATION_UNPLACED
+                                                                    : LOCATION_GONE;
     return KEEP_COPY(signature);
 }

@@ -1,5 +1,7 @@
 #include "target/scopes.h"
 
+#include <string.h>
+
 #include "target/debug_file.h"
 #include "target/symbols.h"
 
@@ -18,6 +20,14 @@ bool next_unit(struct module *module, Dwarf_CU **unit, Dwarf_Die *die)
     if (type == DW_UT_skeleton && split.cu)
         *die = split;
     return true;
+}
+
+bool unit_is_clangs(Dwarf_Die *unit)
+{
+    Dwarf_Attribute attribute;
+    const char *producer = dwarf_formstring(dwarf_attr(unit, DW_AT_producer, &attribute)) ?: "";
+
+    return strstr(producer, "clang") && !strstr(producer, "rustc");
 }
 
 void add_die_ranges(Dwarf_Die *die, GArray *ranges)

@@ -16,6 +16,8 @@
 /* Start with *unit == NULL. */
 bool next_unit(struct module *module, Dwarf_CU **unit, Dwarf_Die *die);
 
+bool unit_is_clangs(Dwarf_Die *unit);
+
 void add_die_ranges(Dwarf_Die *die, GArray *ranges);
 /* These follow specifications and abstract origins. */
 const char *die_name(Dwarf_Die *die);

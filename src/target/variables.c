@@ -1,6 +1,6 @@
 #include "target/variables.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 #include "shared/tables.h"
 #include "x86/abi.h"
@@ -132,15 +132,13 @@ void visit_function_frames(struct module *module, void (*visit)(struct function_
                            void *context)
 {
 
-    Dwarf_Attribute attribute;
     Dwarf_Die die;
 
     for (Dwarf_CU *unit = NULL; next_unit(module, &unit, &die);) {
-        const char *producer = dwarf_formstring(dwarf_attr(&die, DW_AT_producer, &attribute)) ?: "";
         int language = dwarf_srclang(&die);
         struct walk walk = {.visit = visit,
                             .context = context,
-                            .is_clang = strstr(producer, "clang") && !strstr(producer, "rustc"),
+                            .is_clang = unit_is_clangs(&die),
                             .is_c = language == DW_LANG_C || language == DW_LANG_C89 ||
                                     language == DW_LANG_C99 || language == DW_LANG_C11 ||
                                     language == LANGUAGE_C17};

@@ -30,8 +30,9 @@ class Target:
     def __init__(self, cleanup):
         folder = cleanup.enter_context(tempfile.TemporaryDirectory())
         self.libc = shutil.copy(LIBC, folder)
-        self.process = start(cleanup, BUILD / "tests/bench/copy_loop",
-                             env={"LD_LIBRARY_PATH": folder})
+        self.process = start(
+            cleanup, BUILD / "tests/bench/copy_loop", env={"LD_LIBRARY_PATH": folder}
+        )
         self.process.stdout.readline()
         self.pid = str(self.process.pid)
         self.calls = 0
@@ -61,8 +62,11 @@ def peak_megabytes(process):
 def kernel_megabytes(process):
     """What the process's BPF maps and programs take, each counted once."""
     infos = [path.read_text() for path in Path(f"/proc/{process.pid}/fdinfo").iterdir()]
-    sizes = {found[2]: int(found[1]) for info in infos
-             if (found := re.search(r"memlock:\s*(\d+)\n((?:map|prog)_id:\s*\d+)", info))}
+    sizes = {
+        found[2]: int(found[1])
+        for info in infos
+        if (found := re.search(r"memlock:\s*(\d+)\n((?:map|prog)_id:\s*\d+)", info))
+    }
     return sum(sizes.values()) / 1e6
 
 
@@ -73,10 +77,23 @@ def start_contrace(cleanup, target, *options):
 
 def start_bpftrace(cleanup, target, entry):
     # The interval probe is attached last, so its first line says that counting has begun.
-    script = f'interval:ms:1 {{ if (!@up) {{ @up = 1; printf("up\\n"); }} }} ' \
-             f'uprobe:{target.libc}:{entry} {{ @calls = count(); }}'
-    tracer = start(cleanup, "bpftrace", "-q", "-B", "line", "--unsafe", "-p", target.pid,
-                   "-e", script, stderr=subprocess.DEVNULL)
+    script = (
+        f'interval:ms:1 {{ if (!@up) {{ @up = 1; printf("up\\n"); }} }} '
+        f"uprobe:{target.libc}:{entry} {{ @calls = count(); }}"
+    )
+    tracer = start(
+        cleanup,
+        "bpftrace",
+        "-q",
+        "-B",
+        "line",
+        "--unsafe",
+        "-p",
+        target.pid,
+        "-e",
+        script,
+        stderr=subprocess.DEVNULL,
+    )
     while tracer.stdout.readline().strip() != "up":
         assert tracer.poll() is None, "bpftrace failed"
     return tracer
@@ -92,8 +109,13 @@ def per_call(cleanup):
     for mode in ("inspect", "track"):
         tracers[mode], ready = start_contrace(cleanup, targets[mode], "strcpy", "--heap", mode)
     probe = next(probe for probe in ready["probes"] if probe["function"] == "strcpy")
-    empty = start(cleanup, BUILD / "tests/bench/empty_probe", targets["empty"].pid,
-                  targets["empty"].libc, probe["offset"])
+    empty = start(
+        cleanup,
+        BUILD / "tests/bench/empty_probe",
+        targets["empty"].pid,
+        targets["empty"].libc,
+        probe["offset"],
+    )
     assert empty.stdout.readline() == "ready\n"
     bpftrace = start_bpftrace(cleanup, targets["bpftrace"], probe["entry"])
     for target in targets.values():
@@ -102,16 +124,23 @@ def per_call(cleanup):
     print("strcpy, ns a call       contrace  empty probe  bpftrace   x empty  x cheaper")
     all_met = True
     for place in PLACES:
-        rounds = [{name: target.time(place, CALLS // (10 if name == "bpftrace" else 1))
-                   for name, target in targets.items()} for _ in range(ROUNDS)]
+        rounds = [
+            {
+                name: target.time(place, CALLS // (10 if name == "bpftrace" else 1))
+                for name, target in targets.items()
+            }
+            for _ in range(ROUNDS)
+        ]
         cost = {name: statistics.median(round[name] for round in rounds) for name in targets}
         for mode in ("inspect", "track") if place in ("heap", "interior") else ("inspect",):
             over_empty, cheaper = cost[mode] / cost["empty"], cost["bpftrace"] / cost[mode]
             is_met = over_empty <= 1.5 and cheaper >= 8
             all_met &= is_met
             label = f"{place}, {mode}" if place in ("heap", "interior") else place
-            print(f"  {label:<20} {cost[mode]:9.0f} {cost['empty']:12.0f} "
-                  f"{cost['bpftrace']:9.0f} {over_empty:9.2f} {cheaper:10.1f}  {verdict(is_met)}")
+            print(
+                f"  {label:<20} {cost[mode]:9.0f} {cost['empty']:12.0f} "
+                f"{cost['bpftrace']:9.0f} {over_empty:9.2f} {cheaper:10.1f}  {verdict(is_met)}"
+            )
 
     assert f"@calls: {targets['bpftrace'].calls}\n" in stop(bpftrace)
     for mode, tracer in tracers.items():
@@ -150,8 +179,10 @@ def main():
         attach_ms, detach_ms, megabytes, in_kernel = life_cycle(attach)
         is_met = attach_ms < 100 and detach_ms < 500 and megabytes < 25
         all_met &= is_met or label.startswith("bpftrace")
-        print(f"  {label:<20} {attach_ms:9.0f} {detach_ms:10.0f} {megabytes:12.1f} "
-              f"{in_kernel:12.1f}  {verdict(is_met) if label.startswith('contrace') else ''}")
+        print(
+            f"  {label:<20} {attach_ms:9.0f} {detach_ms:10.0f} {megabytes:12.1f} "
+            f"{in_kernel:12.1f}  {verdict(is_met) if label.startswith('contrace') else ''}"
+        )
     return 0 if all_met else 1
 
 
