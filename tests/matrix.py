@@ -96,7 +96,8 @@ def source():
         '#include "matrix.h"\n'
         + "".join(case_source(index, *case) for index, case in enumerate(CASES))
         + f"static const struct matrix_case cases[] = {{{table}}};\n"
-        + f"int main(int count, char **words) {{ return run_matrix(cases, {len(CASES)}, words); }}\n"
+        + "int main(int count, char **words)\n"
+        + f"{{ return run_matrix(cases, {len(CASES)}, words); }}\n"
     )
     return path
 

@@ -58,7 +58,8 @@ def test_an_error_shows_the_line_with_a_caret(tmp_path):
     result = contrace("check", "a.contract", cwd=tmp_path)
     assert result.status == 2
     assert result.stderr.splitlines() == [
-        "a.contract:3:34: error: 'scr' is not a parameter; did you mean 'src'? (a global is 'global.scr')",
+        "a.contract:3:34: error: 'scr' is not a parameter; did you mean 'src'? "
+        "(a global is 'global.scr')",
         "        pre bounds: fits(dst, strlen(scr) + 1)   # why",
         "                                     ^~~",
     ]

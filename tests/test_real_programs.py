@@ -37,13 +37,15 @@ WORK = {
         "-c",
         "import ast, json, pathlib, zlib, decimal, sqlite3\n"
         "for path in sorted(pathlib.Path('tests').glob('*.py')):\n"
-        "    print(zlib.crc32(zlib.compress(json.dumps(ast.dump(ast.parse(path.read_text()))).encode())))",
+        "    tree = json.dumps(ast.dump(ast.parse(path.read_text())))\n"
+        "    print(zlib.crc32(zlib.compress(tree.encode())))",
     ],
     "sqlite3": [
         "sqlite3",
         ":memory:",
         "create table t as with recursive c(i) as (select 1 union all select i + 1 "
-        "from c where i < 5000) select i, printf('%x-%s', i * 7919, hex(i)) s from c; create index x on t(s); "
+        "from c where i < 5000) select i, printf('%x-%s', i * 7919, hex(i)) s from c; "
+        "create index x on t(s); "
         "select substr(s, 1, 2) k, count(*), group_concat(i) from t group by k",
     ],
     "make": ["make", "--dry-run", "--always-make", "all", "unit-tests"],

@@ -27,9 +27,9 @@ struct member {
 
 struct type {
     enum type_kind kind;
+    bool is_signed;
     const char *name;
     uint64_t size;
-    bool is_signed;
     const struct type *target; /* of a pointer or an array */
     /* Records load their members on demand, since types refer to one another in cycles. */
     GArray *(*load_members)(const struct type *type);

@@ -16,23 +16,22 @@ const struct source *source_from_text(const char *name, const char *text)
 const struct source *source_from_file(const char *path)
 {
     FILE *file = fopen(path, "re");
-    g_autofree char *bytes = g_malloc(MAX_SOURCE_BYTES + 1);
+    char *bytes = g_malloc(MAX_SOURCE_BYTES + 1);
     size_t size = file ? fread(bytes, 1, MAX_SOURCE_BYTES + 1, file) : 0;
     int error = !file || ferror(file) ? errno : 0;
+    char *text = keep(g_realloc(bytes, size + 1));
 
+    text[size] = 0;
     if (file)
         fclose(file);
     if (error)
         print_error("cannot read %s: %s", path, strerror(error));
     else if (size > MAX_SOURCE_BYTES)
         print_error("%s is larger than %d MiB; split it", path, MAX_SOURCE_BYTES >> 20);
-    else if (memchr(bytes, 0, size))
+    else if (strlen(text) != size)
         print_error("%s holds NUL bytes, as UTF-16 and binary files do; save it as UTF-8", path);
-    else {
-        const char *text = keep(g_strndup(bytes, size));
-
+    else
         return source_from_text(path, g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text);
-    }
     return NULL;
 }
 

@@ -209,7 +209,7 @@ GArray *find_definitions(const struct process *process, const struct contract *c
     } else {
         definitions = find_by_name(process, point->name);
     }
-    if (!definitions->len && !contract->is_built_in) {
+    if (point->name && !definitions->len && !contract->is_built_in) {
         report_missing_function(process, point, library);
         return NULL;
     }

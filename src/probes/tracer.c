@@ -1,6 +1,7 @@
 #include "probes/tracer.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,6 +12,12 @@
 #include "probes/symbolize.h"
 #include "probes/tables.h"
 #include "probes/totals.h"
+
+#ifdef __clang_analyzer__
+/* The analyser assumes that no function in a system header frees its argument. */
+void destroy_skeleton(struct bpf_object_skeleton *skeleton);
+#define bpf_object__destroy_skeleton destroy_skeleton
+#endif
 #include "tracer.skel.h"
 
 #define TRACKED_BLOCKS (1 << 20)
@@ -32,6 +39,7 @@ struct tracer {
     int messages_left;
 };
 
+G_GNUC_PRINTF(2, 0)
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list values)
 {
     return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, values);

@@ -25,7 +25,7 @@ Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header)
 
 static const char *read_soname(Elf *elf)
 {
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     Elf_Data *data = elf_getdata(elf_find_section(elf, ".dynamic", &header), NULL);
     GElf_Dyn entry;
 

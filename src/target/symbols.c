@@ -27,7 +27,7 @@ static void name_version(GPtrArray *names, unsigned index, const char *name)
 static GPtrArray *read_version_names(Elf *elf)
 {
     GPtrArray *names = g_ptr_array_new();
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     Elf_Data *data = find_table(elf, SHT_GNU_verdef, &header);
     GElf_Verdef definition = {.vd_next = 1};
     GElf_Verdaux defined;

@@ -201,7 +201,7 @@ static bool decode_covering(struct module *module, uint64_t address,
 /* The bytes before `end` would refer to the inside of the block, if they ended an instruction. */
 static void judge_reference(struct module *module, struct placement *placement, uint64_t end)
 {
-    struct instruction instruction;
+    struct instruction instruction = {0};
 
     if (!decode_covering(module, end - 1, &instruction)) {
         stay_at_entry(module, placement,
@@ -243,7 +243,7 @@ static bool takes_displacement(const uint8_t *before)
 /* Decoding all of libc would take ten times as long as trying every offset as a displacement. */
 static void judge_long_references(struct module *module, const GPtrArray *moved)
 {
-    g_autofree bool *may_be_inside = g_new0(bool, UINT16_MAX + 1);
+    bool may_be_inside[UINT16_MAX + 1] = {false};
 
     FOR_EACH_POINTER (struct placement, placement, moved)
         for (uint64_t at = placement->entry + 1; at <= placement->address; at++)
