@@ -216,7 +216,8 @@ static bool locates_whole(const Dwarf_Op *ops, size_t count, uint64_t size)
     uint64_t located = 0;
 
     if (!count || ops[count - 1].atom != DW_OP_piece)
-        return count && ops[count - 1].atom != DW_OP_stack_value;
+        return count && (ops[count - 1].atom != DW_OP_stack_value ||
+                         (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31));
     for (size_t i = 0; i < count; i++)
         located += ops[i].atom == DW_OP_piece ? ops[i].number : 0;
     return ops[0].atom != DW_OP_piece && (located + 7) / 8 >= (size + 7) / 8;

@@ -1,6 +1,7 @@
 /* Makes known numbers of calls, from known places. */
 #include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "target.h"
@@ -68,7 +69,7 @@ static void main_thread_exits(void)
     pthread_t thread;
 
     pthread_create(&thread, NULL, copy_later, NULL);
-    pthread_exit(NULL);
+    syscall(SYS_exit, 0);
 }
 
 static void forks(void)
