@@ -5,11 +5,11 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 
 PACKAGES := libbpf libdw libelf jansson glib-2.0 zlib
-WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter -Wshadow -Wformat=2
+WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wformat=2
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCONTRACE_VERSION='"$(VERSION)"' $(WARNINGS) \
 	-iquote src -iquote bpf -isystem $(BUILD) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
-LIBRARIES := $(shell pkg-config --libs $(PACKAGES)) -lZydis
+LIBRARIES := $(shell pkg-config --libs $(PACKAGES)) -lZydis -lm
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -iquote vmlinux \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
@@ -45,7 +45,7 @@ $(BUILD)/library.contract: $(sort $(wildcard contracts/*.contract))
 	@mkdir -p $(@D)
 	cat $^ > $@
 
-$(BUILD)/src/probes/tracer.o: $(SKELETON)
+$(filter $(BUILD)/src/probes/%,$(OBJECTS)): $(SKELETON)
 $(BUILD)/src/language/library.o: $(BUILD)/library.contract
 
 unit-tests: $(UNIT_TESTS)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fits.h"
+#include "statistics.h"
 #include "violation.h"
 
 VERIFIED_ALONE int apply_arithmetic(struct thread *thread, __u32 operation)
@@ -74,6 +75,16 @@ INLINE struct value second_operand(struct thread *thread, const struct op *op)
                                : *register_at(thread, op->b);
 }
 
+INLINE void compute_for_event(struct thread *thread, const struct op *op)
+{
+    if (op->code == OP_LABELS)
+        thread->result = value_unsigned(thread->labels & thread->b.bits);
+    else if (op->code == OP_SAMPLE)
+        thread->result = value_unsigned(is_sampled(op->mode, thread->b.bits));
+    else if (op->code == OP_INTERN || op->code == OP_DIGEST)
+        condense_packed(thread, op->code);
+}
+
 /* The operations that have no stage of their own. */
 VERIFIED_ALONE int compute_other(struct thread *thread)
 {
@@ -97,6 +108,8 @@ VERIFIED_ALONE int compute_other(struct thread *thread)
         read_row_field(thread, op->mode);
     else if (op->code == OP_COMPARE || op->code == OP_CONTAINS)
         match_texts(thread, op->code, op->mode);
+    else if (uses_events)
+        compute_for_event(thread, op);
     barrier();
     *register_at(thread, op->result) = thread->result;
     return 0;
@@ -150,6 +163,44 @@ INLINE void finish_op(struct thread *thread, struct value result)
     thread->next_op++;
 }
 
+#define PACKS_A_TURN 2
+
+INLINE void take_event_stages(struct thread *thread)
+{
+    const struct op *op = next_op(thread);
+
+    if (op->code == OP_FILTER) {
+        enum truth truth = value_truth(*register_at(thread, op->a));
+
+        if (truth == TRUTH_UNKNOWN)
+            count_one(&AT(omissions, omissions_index(op)).unknown);
+        thread->next_op += 1 + (truth <= TRUTH_UNKNOWN ? op->immediate : 0);
+    }
+    if ((op = next_op(thread))->code == OP_LABEL) {
+        thread->labels |= 1ULL << (op->mode & (MAX_EVENTS - 1));
+        thread->next_op++;
+    }
+    if ((op = next_op(thread))->code == OP_RECORD) {
+        thread->a = *register_at(thread, op->a);
+        thread->b = second_operand(thread, op);
+        record(thread, op->mode);
+        thread->next_op++;
+    }
+    for (int i = 0; i < PACKS_A_TURN && (op = next_op(thread))->code == OP_PACK; i++) {
+        struct value value = *register_at(thread, op->a);
+
+        if (op->mode)
+            pack_text(thread, value.state, value.bits);
+        else
+            pack_value(thread, value);
+        thread->next_op++;
+    }
+    if ((op = next_op(thread))->code == OP_SEND) {
+        send_row(thread, op->immediate, op->mode);
+        thread->next_op++;
+    }
+}
+
 /*
  * With return mitigations on, a call costs more than most operations. So a turn has a stage for
  * each common operation, in the order in which checks use them, and a typical check takes one.
@@ -170,7 +221,7 @@ VERIFIED_ALONE int take_turn(struct thread *thread)
         compute_other(thread);
         thread->next_op++;
     }
-    if ((op = next_op(thread))->code == OP_FITS)
+    if (uses_fits && (op = next_op(thread))->code == OP_FITS)
         finish_op(thread, fit_of(thread, op));
     if ((op = next_op(thread))->code == OP_SKIP)
         thread->next_op +=
@@ -179,6 +230,8 @@ VERIFIED_ALONE int take_turn(struct thread *thread)
         give_verdict(thread, op->immediate, value_truth(*register_at(thread, op->a)));
         thread->next_op++;
     }
+    if (uses_events)
+        take_event_stages(thread);
     return next_op(thread)->code == OP_END ? LOOP_END : LOOP_ON;
 }
 
@@ -190,6 +243,7 @@ static long take_next_turn(__u32 turn, struct thread **context)
 INLINE void run_code(struct thread *thread, __u32 first)
 {
     thread->next_op = first;
+    thread->labels = 0;
     if (next_op(thread)->code != OP_END && take_turn(thread) == LOOP_ON)
         bpf_loop(MAX_OPS, take_next_turn, &thread, 0);
 }

@@ -33,6 +33,9 @@ enum { LOOP_ON, LOOP_END };
         __type(value, value_type);                                                                 \
     } name SEC(".maps")
 
+/* Constant once loaded, so that the verifier skips the code that a job does not use. */
+const volatile bool uses_fits = true, uses_events = true, measures_cost = true;
+
 struct target_state target;
 struct site sites[MAX_SITES];
 struct kernel_binding bindings[MAX_BINDINGS];
@@ -40,6 +43,8 @@ struct kernel_check checks[MAX_CHECKS];
 struct op code[CODE_SIZE];
 char literals[MAX_LITERALS][TEXT_SIZE];
 __u64 losses[LOSS_CAUSES];
+struct omissions omissions[2 * MAX_STATISTICS];
+struct site_cost site_costs[MAX_SITES][2]; /* of the probe, and of its return probe */
 __u32 exit_status, has_exited;
 
 struct cached_row {
@@ -90,6 +95,9 @@ struct thread {
     __u32 site, at_return, next_op;
     __u64 sp, bp; /* at the function's entry */
     struct value a, b, result;
+    __u64 labels;
+    __u64 hits, began;            /* for timing some of the hits */
+    __u32 packed, packed_unknown; /* words of message.row, and whether any value was unknown */
 
     struct frame frame;
     struct stack_top stack_top; /* from `sp` up, once the return address has been read */
@@ -200,9 +208,7 @@ INLINE __u64 smaller(__u64 a, __u64 b)
 
 INLINE __u32 highest_bit(__u64 word)
 {
-    for (int shift = 1; shift < 64; shift *= 2)
-        word |= word >> shift;
-    return __builtin_popcountll(word) - 1;
+    return bit_length(word) - 1;
 }
 
 #define AT(array, index) (array)[masked(index, sizeof(array) / sizeof((array)[0]) - 1)]

@@ -83,6 +83,7 @@ INLINE void await_return(struct thread *thread, const struct site *site, __u32 b
         count_loss(LOSS_RETURN_DEPTH);
         return;
     }
+    thread->message.call.epoch = site->epoch;
     if (binding_flags & BINDING_TIMED)
         thread->message.call.started = bpf_ktime_get_ns();
     if (bpf_map_update_elem(&open_calls, &key, call_of(thread), BPF_ANY) != 0) {
@@ -100,6 +101,8 @@ INLINE void await_return(struct thread *thread, const struct site *site, __u32 b
  */
 INLINE void expire_report(struct thread *thread, const struct site *site)
 {
+    if (thread->sp >= thread->awaited_sp)
+        thread->awaited_sp = 0;
     if (thread->sp < thread->reported.sp)
         return;
     if (thread->sp == thread->reported.sp && thread->reported.forwards &&
@@ -157,6 +160,8 @@ INLINE void leave(struct thread *thread, const struct site *site, __u64 result)
     bpf_map_delete_elem(&open_calls, &key);
     if (thread->sp >= thread->awaited_sp)
         thread->awaited_sp = 0;
+    if (thread->message.call.epoch != site->epoch)
+        return;
 
     __u32 index = thread->message.call.binding;
     struct call_counts *counts = bpf_map_lookup_elem(&call_counts, &index);
@@ -178,6 +183,27 @@ INLINE void pass_site(struct thread *thread, const struct site *site, struct pt_
         thread->side_entrance.sp = registers->sp;
         thread->side_entrance.site = site->leads_to;
     }
+}
+
+INLINE void handle_hit(struct thread *thread, __u64 cookie, struct pt_regs *registers)
+{
+    const struct site *site = &AT(sites, cookie);
+
+    thread->site = (__u32)cookie;
+    thread->bp = registers->bp;
+    thread->stack_top.address = 0;
+    if (cookie & COOKIE_RETURN) {
+        thread->sp = registers->sp - 8;
+    } else {
+        thread->sp = registers->sp + site->stack_used;
+        pass_site(thread, site, registers);
+        if (!(site->flags & SITE_EXIT))
+            return;
+        thread->sp = registers->sp;
+        thread->site = site->leads_to;
+    }
+    barrier();
+    leave(thread, &AT(sites, thread->site), registers->ax);
 }
 
 SEC("uprobe.s")
@@ -202,21 +228,18 @@ int on_probe(struct pt_regs *registers)
     }
     if (thread->foreign)
         return 0;
-    thread->site = (__u32)cookie;
-    thread->bp = registers->bp;
-    thread->stack_top.address = 0;
-    if (cookie & COOKIE_RETURN) {
-        thread->sp = registers->sp - 8;
-    } else {
-        thread->sp = registers->sp + site->stack_used;
-        pass_site(thread, site, registers);
-        if (!(site->flags & SITE_EXIT))
-            return 0;
-        thread->sp = registers->sp;
-        thread->site = site->leads_to;
-    }
+
+    if (measures_cost)
+        thread->began = ++thread->hits % COST_SAMPLING ? 0 : bpf_ktime_get_ns();
     barrier();
-    leave(thread, &AT(sites, thread->site), registers->ax);
+    handle_hit(thread, cookie, registers);
+    barrier();
+    if (measures_cost && thread->began) {
+        struct site_cost *cost = &AT(site_costs, cookie)[(cookie & COOKIE_RETURN) != 0];
+
+        count_one(&cost->samples);
+        __sync_fetch_and_add(&cost->nanoseconds, bpf_ktime_get_ns() - thread->began);
+    }
     return 0;
 }
 

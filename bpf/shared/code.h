@@ -1,7 +1,7 @@
 /* The register machine that contracts compile to. Code only ever jumps forwards. */
 #pragma once
 
-#include "value.h"
+#include "statistics.h"
 
 #define CODE_SIZE 16384
 #define MAX_OPS 14000 /* leaves room for the OP_END of each routine */
@@ -33,11 +33,21 @@ enum op_code {
     OP_SELECT,     /* a ? b : register `mode` */
     OP_COMPARE,    /* strncmp(a, register `mode`, b) */
     OP_CONTAINS,   /* strstr(a, register `mode`) != NULL */
+    OP_LABELS,     /* those of the row's labels that are in the mask b */
+    OP_INTERN,     /* an id for the packed values */
+    OP_DIGEST,     /* a hash of the packed values */
+    OP_SAMPLE,     /* whether to take this occurrence of event `mode`, whose key has the digest b */
     OP_EXTRACT,    /* a bit field of a */
     OP_LENGTH,     /* of the string at a, in characters of `mode` bytes, and at most b */
     OP_FITS,       /* fits(a, b) */
     OP_SKIP,       /* skips `immediate` operations if a has the enum truth `mode` */
     OP_VERDICT,    /* a is the outcome of check number `immediate` */
+    OP_FILTER,     /* skips `immediate` operations unless a is true; see omissions_index() */
+    OP_LABEL,      /* gives the row the label of event `mode` */
+    OP_RECORD,     /* adds a, under the key b, to statistic `mode` */
+    OP_PACK,       /* packs a, as the string that it points to if `mode` */
+    OP_SEND, /* sends the packed row of the events in the mask `immediate`; even unlabelled, if
+                `mode` */
     OP_END,
 };
 
@@ -52,6 +62,12 @@ struct op {
     __u8 immediate_state; /* unless VALUE_UNKNOWN, `immediate` stands in for register b */
     __u64 immediate;
 };
+
+/* An OP_FILTER counts unknown conditions for event `mode` or, with `shift`, for that statistic. */
+SHARED_INLINE __u32 omissions_index(const struct op *op)
+{
+    return op->shift ? OMISSIONS_OF_STATISTIC(op->mode) : op->mode;
+}
 
 enum check_flag {
     CHECK_KILLS = 1 << 0,

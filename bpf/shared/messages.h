@@ -2,6 +2,7 @@
 #pragma once
 
 #include "code.h"
+#include "limit_monitors.h"
 
 #define MAX_STACK_FRAMES 32
 #define COMM_SIZE 16
@@ -32,7 +33,7 @@ struct shown_text {
 
 struct call_header {
     __u64 return_address, started;
-    __u32 binding;
+    __u32 binding, epoch;
 };
 
 /* Violations with the same key are repeats of one another. */
@@ -45,6 +46,27 @@ struct repeat_counts {
     __u64 count, reported;
 };
 
+#define ROW_WORDS 128
+#define PACKED_TEXT_WORDS (2 + TEXT_SIZE / 8)
+
+SHARED_INLINE __u64 text_words(__u64 length)
+{
+    return length / 8 + 1;
+}
+
+/* One hit of a probe. It has the columns of each event that is labelled or sends its misses too. */
+struct row_message {
+    __u64 time, tid;
+    __u64 labels, events; /* masks: what matched, and what this probe sends rows for */
+    __u64 words[ROW_WORDS + PACKED_TEXT_WORDS]; /* the spare ones are for the verifier */
+};
+
+struct monitor_cell {
+    __u64 is_busy;
+    struct limit_monitor monitor;
+    __u64 texts[2][PACKED_TEXT_WORDS];
+};
+
 struct violation_message {
     __u32 kind;
     __u32 pid, tid;
@@ -53,8 +75,13 @@ struct violation_message {
     struct repeat_key key;
     char comm[COMM_SIZE];
     struct buffer buffer;
-    __u64 frames[MAX_STACK_FRAMES]; /* inside each call instruction */
-    struct shown_text texts[MAX_SHOWN_TEXTS];
+    union {
+        struct {
+            __u64 frames[MAX_STACK_FRAMES]; /* inside each call instruction */
+            struct shown_text texts[MAX_SHOWN_TEXTS];
+        };
+        struct row_message row; /* borrows the space once the checks are done */
+    };
     struct call_header call;
     struct value registers[REGISTER_COUNT]; /* cut to the ones that the check uses */
 };

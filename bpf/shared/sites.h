@@ -38,7 +38,8 @@ struct site {
     __u16 leads_to;
     __u8 allocator;
     __u8 arguments[ARGUMENT_REGISTERS]; /* where each is by now, as a word of struct pt_regs */
-    __u32 stack_used;                   /* between the function's entry and the probe */
+    __u32 epoch;      /* changes when the probe is detached, which orphans its open calls */
+    __u32 stack_used; /* between the function's entry and the probe */
 };
 
 enum binding_flag {
@@ -69,6 +70,9 @@ struct target_state {
 
 enum loss_cause {
     LOSS_RING_FULL,
+    LOSS_ROW_RING_FULL,
+    LOSS_TABLE_FULL,
+    LOSS_BUDGET,
     LOSS_THREAD_STATE,
     LOSS_CALL_TABLE,
     LOSS_RETURN_DEPTH,
@@ -86,4 +90,11 @@ struct call_counts {
 struct verdict_counts {
     __u64 by_truth[TRUTH_COUNT];
     __u64 suppressed;
+};
+
+/* One hit in this many is timed. A prime, so that no loop's rhythm hides a probe. */
+#define COST_SAMPLING 61
+
+struct site_cost {
+    __u64 samples, nanoseconds;
 };

@@ -18,6 +18,12 @@ enum value_state {
     /* Text that is not in the target's memory: an index into the literals, or the thread's name. */
     VALUE_LITERAL,
     VALUE_COMM,
+    /* Packed text, whose length this is. Its bytes follow, padded with at least one zero. */
+    VALUE_TEXT,
+    VALUE_CUT_TEXT,
+    /* The id of packed values, or the want of one because their table is full. */
+    VALUE_INTERNED,
+    VALUE_REFUSED,
 };
 
 struct value {

@@ -9,10 +9,16 @@ int command_explain(const struct options *options, struct sink *sink);
 int command_list(const struct options *options, struct sink *sink);
 int command_check(const struct options *options, struct sink *sink);
 
+/* What is to be checked and measured. */
+struct job {
+    struct specification specification;
+    struct network network;
+};
+
 /* The named built-in contracts and the sources; with neither, the whole string-copy family. */
-bool read_specification(const struct options *options, struct specification *specification);
-bool plan_for(const struct options *options, struct process *process,
-              const struct specification *specification, struct plan *plan);
+bool read_job(const struct options *options, struct job *job);
+bool plan_for(const struct options *options, struct process *process, const struct job *job,
+              struct plan *plan);
 
 /* A program from the command line is started and held. NULL after an error. */
 struct process *open_target(const struct options *options, struct launch_options launch);

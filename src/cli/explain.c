@@ -59,6 +59,9 @@ static void put_checks(struct sink *sink, const struct binding *binding)
                                           [MOMENT_ENTRY | MOMENT_RETURN] = "before and after"};
 
     FOR_EACH_POINTER (struct contract, contract, binding->contracts)
+        if (contract->event)
+            put_fact(sink, "event", "%s (%s)", contract->name, moments[contract->event->moment]);
+    FOR_EACH_POINTER (struct contract, contract, binding->contracts)
         FOR_EACH (struct check, check, contract->checks)
             put_fact(sink, "check", "%s: %s (in the kernel, %s)", check->name,
                      span_label(check->condition->span), moments[check->moments]);
@@ -99,6 +102,26 @@ static void write_probes(struct sink *sink, const struct plan *plan)
         for (guint i = 0; i < MAX(function->bindings->len, 1); i++)
             (sink->is_json ? write_probe_json : write_probe_text)(
                 sink, function, function->bindings->len ? function->bindings->pdata[i] : NULL);
+    }
+}
+
+static void write_statistics(struct sink *sink, const struct network *network)
+{
+    FOR_EACH_POINTER (const struct measure, measure, network->measures) {
+        if (sink->is_json) {
+            json_begin_record(sink, "statistic");
+            json_put_text(sink, "name", measure->name);
+            json_put_text(sink, "runs_in", is_in_kernel(measure) ? "kernel" : "user space");
+            json_put_flag(sink, "takes_rows", measure->is_streamed);
+            json_end_record(sink);
+            continue;
+        }
+        text_put(sink, STRONG, "%s", measure->name);
+        text_put(sink, PLAIN, " is %s",
+                 is_in_kernel(measure)  ? "kept in the kernel, and sends no rows"
+                 : measure->is_streamed ? "kept in user space, from a row for each event"
+                                        : "worked out from the others when it is printed");
+        text_end_line(sink);
     }
 }
 
@@ -158,7 +181,7 @@ static void write_blind_spots(struct sink *sink, const struct options *options,
     g_ptr_array_add(
         spots, "a call that the compiler has inlined, as it does with short copies, or replaced "
                "with another function, reaches no probe here");
-    if (plan->uses_fits)
+    if (plan->program.uses_fits)
         add_fits_blind_spots(plan, spots);
     g_ptr_array_add(spots, "child processes, and programs started by exec, are not traced");
 
@@ -181,16 +204,16 @@ static void write_blind_spots(struct sink *sink, const struct options *options,
 
 int command_explain(const struct options *options, struct sink *sink)
 {
-    struct specification specification;
+    struct job job;
     struct process *process = NULL;
     struct plan plan;
 
-    if (!read_specification(options, &specification) ||
-        !(process = open_target(options, (struct launch_options){0})))
+    if (!read_job(options, &job) || !(process = open_target(options, (struct launch_options){0})))
         return EXIT_FAILED;
-    bool is_planned = plan_for(options, process, &specification, &plan);
+    bool is_planned = plan_for(options, process, &job, &plan);
     if (is_planned) {
         write_probes(sink, &plan);
+        write_statistics(sink, &job.network);
         write_blind_spots(sink, options, &plan);
     }
     abandon_target(options, process);

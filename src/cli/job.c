@@ -3,14 +3,8 @@
 #include "language/library.h"
 #include "language/parser.h"
 
-static bool names_contracts(const struct options *options)
+static bool read_specification(const struct options *options, struct specification *specification)
 {
-    return options->words->len || options->sources->len;
-}
-
-bool read_specification(const struct options *options, struct specification *specification)
-{
-    *specification = (struct specification){.contracts = keep_list()};
     if (!names_contracts(options))
         return library_select(NULL, specification);
     FOR_EACH_POINTER (const char, name, options->words)
@@ -19,15 +13,25 @@ bool read_specification(const struct options *options, struct specification *spe
     FOR_EACH_POINTER (const struct source, source, options->sources)
         if (!parse_source(source, specification))
             return false;
-    return specification->contracts->len ||
-           fail("%s declares no contract, so there is nothing to check",
+    return true;
+}
+
+bool read_job(const struct options *options, struct job *job)
+{
+    job->specification = specification_new();
+    if (!read_specification(options, &job->specification) ||
+        !network_build(&job->network, &job->specification))
+        return false;
+    return job->specification.contracts->len ||
+           fail("%s declares no contract or event, so there is nothing to trace",
                 ((const struct source *)options->sources->pdata[0])->name);
 }
 
-bool plan_for(const struct options *options, struct process *process,
-              const struct specification *specification, struct plan *plan)
+bool plan_for(const struct options *options, struct process *process, const struct job *job,
+              struct plan *plan)
 {
-    return plan_make(plan, process, specification, options->heap, names_contracts(options));
+    return plan_make(plan, process, &job->specification, &job->network, options->heap,
+                     names_contracts(options));
 }
 
 struct process *open_target(const struct options *options, struct launch_options launch)

@@ -8,6 +8,10 @@
 #include "language/parser.h"
 #include "probes/suppress.h"
 
+#define DEFAULT_BUDGET 0.2
+#define DEFAULT_TABLE_SIZE (1 << 20)
+#define MAX_TABLE_SIZE (1 << 26)
+
 enum {
     OPTION_WORD = 1,
     OPTION_JSON = 256,
@@ -18,6 +22,9 @@ enum {
     OPTION_SUPPRESS,
     OPTION_DRY_RUN,
     OPTION_DURATION,
+    OPTION_EVERY,
+    OPTION_BUDGET,
+    OPTION_TABLE_SIZE,
     OPTION_NO_FOLLOW,
     OPTION_VERSION,
 };
@@ -31,6 +38,9 @@ static const struct option long_options[] = {
     {"suppress", required_argument, NULL, OPTION_SUPPRESS},
     {"dry-run", no_argument, NULL, OPTION_DRY_RUN},
     {"duration", required_argument, NULL, OPTION_DURATION},
+    {"every", required_argument, NULL, OPTION_EVERY},
+    {"budget", required_argument, NULL, OPTION_BUDGET},
+    {"table-size", required_argument, NULL, OPTION_TABLE_SIZE},
     {"no-follow", no_argument, NULL, OPTION_NO_FOLLOW},
     {"verbose", no_argument, NULL, 'v'},
     {"help", no_argument, NULL, 'h'},
@@ -63,7 +73,10 @@ void print_help(void)
         "  --on-violation log|kill  the response of contracts that name none\n"
         "  --dry-run                report responses, but do not carry them out\n"
         "  --duration 30s           stop after this long\n"
+        "  --budget 20%|off         cap the share of the target's time that probes take\n"
+        "  --table-size N           the most keys or distinct values of one statistic\n"
         "Output:\n"
+        "  --every 1s               print the statistics this often, as well as at the end\n"
         "  --json, --text           the default is text on a terminal, and JSON lines otherwise\n"
         "  -o FILE                  write there, and leave a started program its own stdout\n"
         "  --show-data              put the target's strings in violations\n"
@@ -86,16 +99,32 @@ static bool read_pid(struct options *options, const char *text)
     return true;
 }
 
-static bool read_duration(struct options *options, const char *text)
+static bool read_time(const char *option, const char *text, int64_t *time)
 {
     char *unit;
     double count = g_ascii_strtod(text, &unit);
     double nanoseconds = count * (double)time_unit(*unit ? unit : "s");
 
-    if (!(nanoseconds >= 1 && nanoseconds < 0x1p62))
-        return fail("--duration takes a time such as 500ms, 30s, 5min or 1h, not '%s'", text);
-    options->duration_ns = (int64_t)nanoseconds;
+    if (!(nanoseconds >= 1e6 && nanoseconds < 0x1p62))
+        return fail("%s takes a time such as 500ms, 30s, 5min or 1h, not '%s'", option, text);
+    *time = (int64_t)nanoseconds;
     return true;
+}
+
+static bool read_budget(struct options *options, const char *text)
+{
+    char *unit;
+
+    options->budget = g_ascii_strtod(text, &unit) / 100;
+    return strcmp(text, "off") == 0 ||
+           (strcmp(unit, "%") == 0 && options->budget > 0 && options->budget <= 1) ||
+           fail("--budget takes a percentage such as 20%%, or off, not '%s'", text);
+}
+
+static bool read_table_size(struct options *options, const char *text)
+{
+    return g_ascii_string_to_unsigned(text, 10, 1, MAX_TABLE_SIZE, &options->table_size, NULL) ||
+           fail("--table-size takes a number from 1 to %d, not '%s'", MAX_TABLE_SIZE, text);
 }
 
 static bool add_source(struct options *options, const struct source *source)
@@ -135,7 +164,13 @@ static bool apply_option(struct options *options, int option, char *value)
     case OPTION_SUPPRESS:
         return suppressions_read(value, options->suppressions);
     case OPTION_DURATION:
-        return read_duration(options, value);
+        return read_time("--duration", value, &options->duration_ns);
+    case OPTION_EVERY:
+        return read_time("--every", value, &options->every_ns);
+    case OPTION_BUDGET:
+        return read_budget(options, value);
+    case OPTION_TABLE_SIZE:
+        return read_table_size(options, value);
     default:
         options->show_data |= option == OPTION_SHOW_DATA;
         options->dry_run |= option == OPTION_DRY_RUN;
@@ -160,7 +195,9 @@ static bool reject_option(const char *argument)
 
 bool options_parse(struct options *options, int count, char **arguments)
 {
-    *options = (struct options){.words = keep_list(),
+    *options = (struct options){.budget = -1,
+                                .table_size = DEFAULT_TABLE_SIZE,
+                                .words = keep_list(),
                                 .sources = keep_list(),
                                 .suppressions = keep_array(sizeof(struct suppression))};
     for (;;) {
@@ -182,6 +219,8 @@ bool options_parse(struct options *options, int count, char **arguments)
         return fail("no command follows --; name the program to start");
     if (options->command && options->pid)
         return fail("there are two targets; give either -p PID or -- COMMAND");
+    if (options->budget < 0)
+        options->budget = options->pid && !names_contracts(options) ? DEFAULT_BUDGET : 0;
     if (!options->heap)
         options->heap = options->command ? HEAP_TRACK : HEAP_INSPECT;
     return true;

@@ -16,7 +16,9 @@ struct options {
     enum format format;
     enum response response;
     enum heap_mode heap;
-    int64_t duration_ns;
+    int64_t duration_ns, every_ns;
+    double budget; /* a share, or 0 for none */
+    size_t table_size;
     bool show_data, dry_run, no_follow, verbose;
     bool wants_help, wants_version;
 };
@@ -27,4 +29,9 @@ void print_help(void);
 static inline bool has_target(const struct options *options)
 {
     return options->pid || options->command;
+}
+
+static inline bool names_contracts(const struct options *options)
+{
+    return options->words->len || options->sources->len;
 }

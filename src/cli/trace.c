@@ -1,27 +1,27 @@
 /* A live run, from attaching to the summary. */
 #include <poll.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/supervisor.h"
 #include "output/records.h"
 #include "probes/features.h"
-#include "probes/tracer.h"
 
-#define GRACE_NS 2000000000 /* for a started program to end after a signal, before it is killed */
+#define PANEL_INTERVAL_NS NS_PER_SECOND /* on a terminal, unless --every gives another */
 
 struct run {
     const struct options *options;
     struct sink *sink;
     const struct record_writer *writer;
-    struct process *process;
+    struct job job;
+    struct plan plan;
     struct tracer *tracer;
-    int signals;
-    int64_t deadline_ns; /* 0 for none */
-    bool is_stopping, ended_the_target;
+    struct feed *feed;
+    struct supervisor supervisor;
+    struct event_names event_names[MAX_EVENTS];
 };
 
 static void write_violation(const struct violation *violation, void *context)
@@ -31,60 +31,64 @@ static void write_violation(const struct violation *violation, void *context)
     run->writer->violation(run->sink, violation);
 }
 
-/* Returns whether to go on tracing, which we do while a started program ends. */
-static bool begin_stopping(struct run *run, int signal_number)
+static void write_event(const struct stream *stream, const struct row *row, void *context)
 {
-    if (!run->options->command)
-        return false;
-    if (signal_number)
-        pidfd_send_signal(run->process->pidfd, signal_number, NULL, 0);
-    if (!run->is_stopping || signal_number == SIGKILL)
-        run->deadline_ns = signal_number == SIGKILL ? 0 : monotonic_ns() + GRACE_NS;
-    run->is_stopping = true;
-    return true;
+    struct run *run = context;
+
+    run->writer->event(run->sink, stream, &run->event_names[stream->event->index], row);
 }
 
-static bool handle_signal(struct run *run)
+static void write_reading(const struct reading *reading, void *context)
 {
-    struct signalfd_siginfo signal_info;
+    struct run *run = context;
 
-    if (read(run->signals, &signal_info, sizeof(signal_info)) != sizeof(signal_info))
-        return true;
-    /* The terminal sends its signals to the started program too. */
-    return begin_stopping(run, signal_info.ssi_code == SI_KERNEL ? 0 : (int)signal_info.ssi_signo);
+    run->writer->reading(run->sink, reading);
 }
 
-static bool end_early(struct run *run)
+static void write_statistics(struct run *run, bool as_panel)
 {
-    run->ended_the_target = true;
-    return begin_stopping(run, run->is_stopping ? SIGKILL : SIGTERM);
+    struct engine *engine = feed_snapshot(run->feed);
+
+    sink_flush(run->sink);
+    if (!run->sink->is_json && run->job.network.measures->len)
+        g_string_append_c(run->sink->record, '\n');
+    FOR_EACH_POINTER (const struct statistic, statistic, run->job.specification.statistics) {
+        const struct measure *measure = measure_of_statistic(&run->job.network, statistic);
+        g_autoptr(GPtrArray) keys = engine_keys(engine, measure);
+        g_autoptr(GArray) readings = engine_read(engine, measure, keys);
+
+        run->writer->statistic(run->sink, measure, readings);
+    }
+    if (as_panel)
+        text_show_panel(run->sink);
+    sink_flush(run->sink);
 }
 
-static void trace_until_done(struct run *run)
+static void write_until_detached(struct run *run)
 {
-    enum { MESSAGES, TARGET, SIGNALS, READER, WATCHED };
+    enum { MESSAGES, DETACHED, WATCHED };
     struct pollfd watched[WATCHED] = {[MESSAGES] = {tracer_descriptor(run->tracer), POLLIN, 0},
-                                      [TARGET] = {run->process->pidfd, POLLIN, 0},
-                                      [SIGNALS] = {run->signals, POLLIN, 0},
-                                      [READER] = {run->sink->fd, 0, 0}};
+                                      [DETACHED] = {run->supervisor.detached, POLLIN, 0}};
+    bool has_panel = !run->sink->is_json && run->sink->is_terminal, has_backlog = false;
+    int64_t interval = run->options->every_ns ?: has_panel * PANEL_INTERVAL_NS;
+    int64_t report_ns =
+        interval && run->job.network.measures->len ? run->sink->start_ns + interval : 0;
 
-    for (bool goes_on = true; goes_on;) {
-        int64_t left_ms = (run->deadline_ns - monotonic_ns() + 999999) / 1000000;
+    while (!watched[DETACHED].revents) {
+        int64_t pump_ns =
+            feed_needs_pumping(run->feed) ? monotonic_ns() + !has_backlog * FEED_INTERVAL_NS : 0;
 
-        if (poll(watched, WATCHED, run->deadline_ns ? (int)CLAMP(left_ms, 0, INT_MAX) : -1) < 0)
-            continue;
+        poll(watched, WATCHED, milliseconds_until(earlier_deadline(pump_ns, report_ns)));
         if (watched[MESSAGES].revents)
             tracer_consume(run->tracer);
-        if (watched[TARGET].revents) {
-            goes_on = false;
-        } else if (watched[SIGNALS].revents) {
-            goes_on = handle_signal(run);
-        } else if (watched[READER].fd >= 0 && (watched[READER].revents || run->sink->is_closed)) {
-            watched[READER].fd = -1;
-            goes_on = run->is_stopping || end_early(run);
-        } else if (run->deadline_ns && monotonic_ns() >= run->deadline_ns) {
-            goes_on = end_early(run);
+        has_backlog = pump_ns && feed_pump(run->feed, supervisor_end(&run->supervisor));
+        if (report_ns && monotonic_ns() >= report_ns && !supervisor_end(&run->supervisor)) {
+            write_statistics(run, has_panel);
+            report_ns += ((monotonic_ns() - report_ns) / interval + 1) * interval;
         }
+        sink_flush(run->sink);
+        if (run->sink->is_closed)
+            supervisor_request_stop(&run->supervisor);
     }
 }
 
@@ -118,50 +122,83 @@ static void warn_of_unused(const struct plan *plan, const struct totals *totals)
     warn("never called: %s (a compiler may inline a call or replace it with another)", list);
 }
 
-static int finish(struct run *run, const struct plan *plan)
+static int finish(struct run *run)
 {
+    while (feed_pump(run->feed, supervisor_end(&run->supervisor)))
+        continue;
     struct totals totals = tracer_finish(run->tracer);
 
     if (run->options->command)
-        totals.has_exited = waitpid(run->process->pid, &totals.wait_status, 0) > 0;
-    warn_of_unused(plan, &totals);
+        totals.has_exited = waitpid(run->plan.process->pid, &totals.wait_status, 0) > 0;
+    write_statistics(run, false);
+    warn_of_unused(&run->plan, &totals);
     run->writer->summary(run->sink, &totals);
     if (totals.verdicts.by_truth[TRUTH_FALSE])
         return EXIT_FOUND;
-    if (totals.lost)
+    if (total_lost(&totals))
         return EXIT_LOST;
     /* Dying of our own signal is no status of the program's. */
-    if (!run->options->command || (run->ended_the_target && WIFSIGNALED(totals.wait_status)))
+    if (!run->options->command ||
+        (run->supervisor.ended_the_target && WIFSIGNALED(totals.wait_status)))
         return EXIT_CLEAN;
     return shell_status(totals.wait_status);
 }
 
-static int trace(struct run *run, const struct specification *specification)
+static bool get_ready(struct run *run, struct process *process)
 {
     const struct options *options = run->options;
-    struct plan plan;
+    struct tracer_settings settings = {
+        .default_response = options->response,
+        .suppressions = options->suppressions,
+        .budget = options->budget,
+        .show_data = options->show_data,
+        .dry_run = options->dry_run,
+        .verbose = options->verbose,
+        .on_violation = write_violation,
+        .feed = {options->table_size, !options->no_follow, write_event, {write_reading, run}}};
 
-    if (!plan_for(options, run->process, specification, &plan) ||
-        !tracer_attach(run->tracer, &plan)) {
-        if (options->command)
-            launch_abandon(run->process->pid);
-        return EXIT_FAILED;
-    }
-    FOR_EACH_POINTER (const char, blind_spot, plan.blind_spots)
+    if (!plan_for(options, process, &run->job, &run->plan) ||
+        !tracer_attach(run->tracer = tracer_new(&settings, &run->plan)))
+        return false;
+    FOR_EACH_POINTER (const char, blind_spot, run->plan.blind_spots)
         warn("%s", blind_spot);
+    FOR_EACH (struct stream, stream, run->job.network.streams)
+        run->event_names[stream->event->index] = event_names_of(stream);
+    run->sink->name_address = tracer_name_address;
+    run->sink->naming_context = run->tracer;
     sink_start_clock(run->sink);
-    tracer_activate(run->tracer);
-    run->writer->ready(run->sink, &plan);
-    if (options->command && run->sink->has_failed) {
-        launch_abandon(run->process->pid);
+    if (!(run->feed = tracer_activate(run->tracer, run->sink->start_ns)))
+        return false;
+    run->supervisor = (struct supervisor){
+        .options = options,
+        .process = process,
+        .tracer = run->tracer,
+        .output = run->sink->fd,
+        .written = &run->sink->written,
+        .deadline_ns = options->duration_ns ? run->sink->start_ns + options->duration_ns : 0};
+    return true;
+}
+
+static int trace(struct run *run, struct process *process, const sigset_t *stopping)
+{
+    if (!get_ready(run, process)) {
+        if (run->options->command)
+            launch_abandon(process->pid);
         return EXIT_FAILED;
     }
-    if (options->command)
-        launch_release(run->process);
-    if (options->duration_ns)
-        run->deadline_ns = run->sink->start_ns + options->duration_ns;
-    trace_until_done(run);
-    return finish(run, &plan);
+    run->supervisor.signals = signalfd(-1, stopping, SFD_CLOEXEC);
+    supervisor_start(&run->supervisor);
+    run->writer->ready(run->sink, &run->plan);
+    if (run->options->command && run->sink->has_failed)
+        launch_abandon(process->pid);
+    else if (run->options->command)
+        launch_release(process);
+    write_until_detached(run);
+
+    int status = run->sink->has_failed ? EXIT_FAILED : finish(run);
+    supervisor_dismiss(&run->supervisor);
+    close(run->supervisor.signals);
+    return status;
 }
 
 /* Each module takes a descriptor, and on older kernels each probe does. */
@@ -180,33 +217,24 @@ int command_trace(const struct options *options, struct sink *sink)
     struct run run = {
         .options = options, .sink = sink, .writer = sink->is_json ? &json_records : &text_records};
     struct launch_options launch = {.stdout_to_stderr = sink->is_json && sink->fd == STDOUT_FILENO};
-    struct specification specification;
     sigset_t stopping;
 
-    if (!read_specification(options, &specification) || !kernel_is_usable())
+    if (!read_job(options, &run.job) || !kernel_is_usable())
         return EXIT_FAILED;
     sigemptyset(&stopping);
     sigaddset(&stopping, SIGINT);
     sigaddset(&stopping, SIGTERM);
     sigprocmask(SIG_BLOCK, &stopping, &launch.signal_mask);
     launch.ignores_sigpipe = signal(SIGPIPE, SIG_IGN) == SIG_IGN;
-    if (!(run.process = open_target(options, launch)))
+
+    struct process *process = open_target(options, launch);
+    if (!process)
         return EXIT_FAILED;
     raise_descriptor_limit();
 
-    run.signals = signalfd(-1, &stopping, SFD_CLOEXEC);
-    run.tracer = tracer_start(&(struct tracer_settings){.heap = options->heap,
-                                                        .default_response = options->response,
-                                                        .suppressions = options->suppressions,
-                                                        .show_data = options->show_data,
-                                                        .dry_run = options->dry_run,
-                                                        .follows_children = !options->no_follow,
-                                                        .verbose = options->verbose,
-                                                        .on_violation = write_violation,
-                                                        .context = &run});
-    int status = trace(&run, &specification);
-    tracer_free(run.tracer);
-    process_close(run.process);
-    close(run.signals);
+    int status = trace(&run, process, &stopping);
+    if (run.tracer)
+        tracer_free(run.tracer);
+    process_close(process);
     return status;
 }

@@ -17,10 +17,12 @@ struct built_in {
 /* --show-data shows the strings that a check reads, and not the buffers that it only measures. */
 static void show_as_text(struct compiler *compiler, struct operand operand)
 {
+    if (compiler->hides_terms)
+        return;
     struct kernel_check *kernel = &compiler->check->kernel;
 
     FOR_EACH (struct term, term, compiler->check->terms) {
-        if (operand.place == PLACE_REGISTER && term->reg == operand.reg && !compiler->hides_terms &&
+        if (operand.place == PLACE_REGISTER && term->reg == operand.reg &&
             term->format == TERM_ADDRESS && term->shown_text < 0 &&
             kernel->text_count < MAX_SHOWN_TEXTS) {
             term->shown_text = kernel->text_count;
@@ -107,8 +109,8 @@ static struct operand compile_fits(struct compiler *compiler, const struct expre
         return compile_error(compiler, pointer.span,
                              "fits takes a pointer first, and '%s' has type %s",
                              span_label(pointer.span), pointer.type->name);
-    compiler->check->uses_fits = true;
-    if (compiler->moment == MOMENT_RETURN)
+    compiler->program->uses_fits = true;
+    if (compiler->moment == MOMENT_RETURN && compiler->check)
         compiler->routine->flags |= BINDING_FITS_AT_RETURN;
     return emit(compiler, (struct op){.code = OP_FITS}, &pointer, &need, &type_truth);
 }
@@ -125,8 +127,9 @@ static struct operand compile_extreme(struct compiler *compiler, const struct ex
 static struct operand compile_old(struct compiler *compiler, const struct expression *call,
                                   int unused)
 {
-    if (!(compiler->check->check->moments & MOMENT_RETURN))
-        return compile_error(compiler, call->name_span, "old() belongs in a post or inv check");
+    if (!(compiler->moments & MOMENT_RETURN))
+        return compile_error(compiler, call->name_span,
+                             "old() belongs in a post or inv check, or a return event");
     if (compiler->moment == MOMENT_ENTRY)
         return compile_value(compiler, call->operands[0]);
 

@@ -60,8 +60,10 @@ static struct operand compile_logic(struct compiler *compiler, const struct expr
     guint skip = code->len;
 
     emit(compiler, (struct op){.code = OP_SKIP, .mode = guard.skips_on}, &left, NULL, &type_void);
-    compiler->guard = (int)compiler->check->guards->len;
-    g_array_append_val(compiler->check->guards, guard);
+    if (!compiler->hides_terms) {
+        compiler->guard = (int)compiler->check->guards->len;
+        g_array_append_val(compiler->check->guards, guard);
+    }
     struct operand right = compile_scalar(compiler, logic->operands[1]);
     compiler->guard = guard.outer;
     if (!compiler->failed)
@@ -233,6 +235,9 @@ static struct operand compile_node(struct compiler *compiler, const struct expre
     switch (node->kind) {
     case EXPRESSION_INTEGER:
         return number(node->number);
+    case EXPRESSION_REAL:
+        return compile_error(compiler, node->span,
+                             "a probe has no floating point; scale both sides to integers");
     case EXPRESSION_STRING:
         return compile_string(compiler, node);
     case EXPRESSION_NAME:

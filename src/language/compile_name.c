@@ -83,10 +83,10 @@ static struct operand parameter_operand(struct compiler *compiler, struct parame
 
 static bool is_available_at_return_only(struct compiler *compiler, const struct expression *name)
 {
-    if (compiler->moment == MOMENT_RETURN && compiler->check->check->moments == MOMENT_RETURN)
+    if (compiler->moment == MOMENT_RETURN && compiler->moments == MOMENT_RETURN)
         return true;
-    compile_error(compiler, name->name_span, "'%s' exists only in a post check, outside old()",
-                  name->text);
+    compile_error(compiler, name->name_span,
+                  "'%s' exists only in a post check or a return event, outside old()", name->text);
     return false;
 }
 
@@ -101,8 +101,7 @@ static struct operand result_operand(struct compiler *compiler, const struct exp
                              "the type of the result is not known; add it to the signature, as in "
                              "'(...) -> int'");
     if (type->kind == TYPE_VOID)
-        return compile_error(compiler, name->name_span, "%s returns nothing",
-                             compiler->check->function);
+        return compile_error(compiler, name->name_span, "%s returns nothing", compiler->function);
     return parameter_operand(compiler, abi_result(resolve_type(compiler, type, name->name_span)),
                              name->name_span);
 }
@@ -157,11 +156,23 @@ static struct operand compile_global(struct compiler *compiler, const struct exp
         return compile_error(compiler, name->name_span,
                              "'%s' is not known, since the target has no debug information for %s; "
                              "write the signature out, as in '%s(int %s)'",
-                             name->text, compiler->check->function, compiler->check->function,
-                             name->text);
+                             name->text, compiler->function, compiler->function, name->text);
     environment->suggest_global(environment, suggestion);
     return compile_error(compiler, name->name_span, "'%s' is neither a parameter nor a global%s",
                          name->text, suggestion_text(suggestion));
+}
+
+/* A field sees only the ones before it, so that none can depend on itself. */
+static struct operand compile_field(struct compiler *compiler, const struct field *field,
+                                    guint index)
+{
+    guint visible = compiler->visible_fields;
+
+    compiler->visible_fields = index;
+    struct operand value =
+        compiler->failed ? anything(compiler) : compile_value(compiler, field->expression);
+    compiler->visible_fields = visible;
+    return value;
 }
 
 struct operand compile_name(struct compiler *compiler, const struct expression *name)
@@ -174,6 +185,13 @@ struct operand compile_name(struct compiler *compiler, const struct expression *
             return parameter_operand(compiler, *parameter, name->span);
         if (parameter->name)
             suggestion_consider(&suggestion, parameter->name);
+    }
+    for (guint i = 0; i < compiler->visible_fields; i++) {
+        const struct field *field = ELEMENT(struct field, compiler->contract->event->fields, i);
+
+        if (strcmp(field->name, name->text) == 0)
+            return compile_field(compiler, field, i);
+        suggestion_consider(&suggestion, field->name);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(constants); i++)
         if (strcmp(name->text, constants[i].name) == 0)
@@ -198,6 +216,19 @@ static bool is_prefix(const struct compiler *compiler, const struct expression *
         if (g_strcmp0(parameter->name, word) == 0)
             return false;
     return true;
+}
+
+/* In a statistic, `alloc.n` is the field n. In `per a.fd`, that goes for its other events too. */
+static bool names_event(const struct compiler *compiler, const struct expression *base)
+{
+    if (!compiler->contract->event)
+        return false;
+    FOR_EACH (struct stream, stream, compiler->program->network->streams)
+        if (base->kind == EXPRESSION_NAME && strcmp(stream->event->name, base->text) == 0 &&
+            (is_prefix(compiler, base, base->text) ||
+             base->span.source->text[base->span.end] == '.'))
+            return true;
+    return is_prefix(compiler, base, "opening");
 }
 
 static struct operand select_member(struct compiler *compiler, struct operand record,
@@ -228,6 +259,14 @@ struct operand compile_member(struct compiler *compiler, const struct expression
     struct suggestion suggestion = {.typed = member->text};
     struct operand operand;
 
+    if (names_event(compiler, base)) {
+        struct expression name = {.kind = EXPRESSION_NAME,
+                                  .text = member->text,
+                                  .span = member->name_span,
+                                  .name_span = member->name_span};
+
+        return compile_name(compiler, &name);
+    }
     if (is_prefix(compiler, base, "global"))
         return compile_global(compiler, member, &suggestion);
     if (is_prefix(compiler, base, "row")) {

@@ -29,13 +29,23 @@ struct compiler {
     const struct environment *environment;
     struct signature signature;
     bool signature_is_known;
-    struct compiled_check *check;
-    enum moment moment; /* whose code is being emitted: MOMENT_ENTRY inside old() */
+    const struct contract *contract;
+    const char *function;
+    struct span span;             /* of the check or event, for errors about all of it */
+    enum moment moments;          /* at which that applies */
+    guint visible_fields;         /* of an event's `with` */
+    struct compiled_check *check; /* NULL in an event, where terms are hidden */
+    enum moment moment;           /* whose code is being emitted: MOMENT_ENTRY inside old() */
     int next_register;
     int guard;
     bool hides_terms;
     bool failed;
 };
+
+/* program.c */
+struct compiler new_compiler(struct program *program, struct routine *routine,
+                             const struct contract *contract, const char *function,
+                             const struct environment *environment);
 
 /* emit.c */
 struct operand compile_error(struct compiler *compiler, struct span span, const char *format, ...)

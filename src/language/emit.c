@@ -23,11 +23,6 @@ struct operand constant(const struct type *type, struct value value)
     return (struct operand){.type = type, .place = PLACE_CONSTANT, .constant = value};
 }
 
-static struct span check_span(const struct compiler *compiler)
-{
-    return compiler->check->check->condition->span;
-}
-
 struct operand emit(struct compiler *compiler, struct op op, const struct operand *a,
                     const struct operand *b, const struct type *type)
 {
@@ -41,13 +36,13 @@ struct operand emit(struct compiler *compiler, struct op op, const struct operan
     }
     if (!op.result && op.code < OP_SKIP) {
         if (compiler->next_register == REGISTER_COUNT)
-            return compile_error(compiler, check_span(compiler),
-                                 "this check has more than %d operations; split it",
+            return compile_error(compiler, compiler->span,
+                                 "this expression has more than %d operations; split it",
                                  REGISTER_COUNT - FIRST_TEMPORARY);
         op.result = compiler->next_register++;
     }
     if (++compiler->program->op_count > MAX_OPS)
-        return compile_error(compiler, check_span(compiler),
+        return compile_error(compiler, compiler->span,
                              "the contracts have more than %d operations in all", MAX_OPS);
     g_array_append_val(current_code(compiler), op);
     return (struct operand){.type = type, .place = PLACE_REGISTER, .reg = op.result};
@@ -77,7 +72,7 @@ struct operand keep_until_return(struct compiler *compiler, struct operand opera
     if (operand.place == PLACE_CONSTANT || operand.reg < FIRST_TEMPORARY)
         return operand;
     if (compiler->routine->old_values == MAX_OLD_VALUES)
-        return compile_error(compiler, check_span(compiler),
+        return compile_error(compiler, compiler->span,
                              "one function's contracts can keep at most %d old() values",
                              MAX_OLD_VALUES);
     struct op op = {.code = OP_COPY, .result = FIRST_OLD_VALUE + compiler->routine->old_values++};

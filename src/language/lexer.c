@@ -1,6 +1,7 @@
 #include "language/lexer.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 
 #include "shared/code.h"
@@ -50,15 +51,36 @@ static bool scan_integer(struct token *token, const char *text)
         is_valid = true;
         overflows |= __builtin_mul_overflow(token->number, time_unit(suffix), &token->number);
     }
-    if (rest[0] == '.' && g_ascii_isdigit(rest[1]))
-        span_error(token->span, "a probe has no floating point; scale both sides to integers");
-    else if (overflows)
+    if (overflows)
         span_error(token->span, "this number does not fit in 64 bits");
     else if (!is_valid)
         span_error(token->span, "this is not a number; the units are ns, us, ms, s, min and h");
     else
         return true;
     return false;
+}
+
+/* With a unit, it is a whole number of nanoseconds. */
+static bool scan_real(struct token *token, const char *text)
+{
+    char *rest;
+
+    token->kind = TOKEN_REAL;
+    token->real = g_ascii_strtod(text, &rest);
+    token->span.end += rest - text + word_length(rest);
+    if (!word_length(rest))
+        return true;
+
+    g_autofree char *suffix = g_strndup(rest, word_length(rest));
+    double nanoseconds = token->real * (double)time_unit(suffix);
+    if (!time_unit(suffix) || nanoseconds >= 0x1p63) {
+        span_error(token->span,
+                   "this is not a number or a time; the units are ns, us, ms, s, min and h");
+        return false;
+    }
+    token->kind = TOKEN_INTEGER;
+    token->number = (uint64_t)llround(nanoseconds);
+    return true;
 }
 
 /* Decodes the escape after a backslash, and moves past it. -1 if there is no such escape. */
@@ -112,8 +134,12 @@ static bool scan_quoted(struct token *token, const char *text)
 
 static bool scan_token(struct token *token, const char *text)
 {
-    if (g_ascii_isdigit(*text))
-        return scan_integer(token, text);
+    const char *after_digits = text + strspn(text, "0123456789");
+
+    if (after_digits > text)
+        return (after_digits[0] == '.' && g_ascii_isdigit(after_digits[1])
+                    ? scan_real
+                    : scan_integer)(token, text);
     if (*text == '"' || *text == '\'')
         return scan_quoted(token, text);
     if (word_length(text)) {

@@ -3,13 +3,22 @@
 
 #include "language/source.h"
 
-enum token_kind { TOKEN_END, TOKEN_NEWLINE, TOKEN_WORD, TOKEN_SYMBOL, TOKEN_INTEGER, TOKEN_STRING };
+enum token_kind {
+    TOKEN_END,
+    TOKEN_NEWLINE,
+    TOKEN_WORD,
+    TOKEN_SYMBOL,
+    TOKEN_INTEGER,
+    TOKEN_REAL,
+    TOKEN_STRING
+};
 
 struct token {
     enum token_kind kind;
     struct span span;
     const char *text; /* a string's, with its escapes undone */
     uint64_t number;
+    double real;
 };
 
 /* The last token is TOKEN_END. Line breaks inside ( ) and [ ] are dropped. NULL after an error. */

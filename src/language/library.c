@@ -17,7 +17,7 @@ const struct specification *library(void)
 
     if (built_in.contracts)
         return &built_in;
-    built_in.contracts = keep_list();
+    built_in = specification_new();
     parse_source(source_from_text("built-in", library_text), &built_in);
     FOR_EACH_POINTER (struct contract, contract, built_in.contracts)
         contract->is_built_in = true;

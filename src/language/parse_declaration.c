@@ -33,7 +33,7 @@ static bool more_statements(struct parser *parser)
     return parser->token->kind != TOKEN_END && !token_is(parser->token, "}");
 }
 
-static void end_statement(struct parser *parser)
+void end_statement(struct parser *parser)
 {
     const struct token *token = parser->token;
 
@@ -136,7 +136,7 @@ static const char *comment_above(struct span span)
     return *line == '#' ? g_strstrip(keep(g_strndup(line + 1, end - line - 1))) : "";
 }
 
-static void parse_contract(struct parser *parser, struct specification *specification)
+struct contract *parse_probe(struct parser *parser)
 {
     struct contract *contract = KEEP_NEW(struct contract);
 
@@ -146,6 +146,13 @@ static void parse_contract(struct parser *parser, struct specification *specific
     contract->checks = keep_array(sizeof(struct check));
     if (token_is(parser->token, "("))
         contract->signature = parse_signature(parser);
+    return contract;
+}
+
+static void parse_contract(struct parser *parser, struct specification *specification)
+{
+    struct contract *contract = parse_probe(parser);
+
     if (parser_accept(parser, "as"))
         contract->name = parser_expect_word(parser, "a name for the contract")->text;
     open_block(parser);
@@ -158,7 +165,10 @@ static void parse_contract(struct parser *parser, struct specification *specific
 static const struct {
     const char *keyword;
     void (*parse)(struct parser *parser, struct specification *specification);
-} declarations[] = {{"contract", parse_contract}};
+} declarations[] = {{"contract", parse_contract},
+                    {"event", parse_event},
+                    {"emit", parse_emit},
+                    {"stat", parse_statistic}};
 
 static void parse_declaration(struct parser *parser, struct specification *specification)
 {
@@ -173,7 +183,8 @@ static void parse_declaration(struct parser *parser, struct specification *speci
     }
     parser_error(parser, parser->token->span, "'%s' does not start a declaration%s",
                  span_text(parser->token->span),
-                 suggestion.best ? suggestion_text(&suggestion) : "; expected 'contract'");
+                 suggestion.best ? suggestion_text(&suggestion)
+                                 : "; expected contract, event, emit or stat");
 }
 
 bool parse_source(const struct source *source, struct specification *specification)

@@ -114,12 +114,15 @@ static struct expression *parse_primary(struct parser *parser)
     }
     if (token->kind == TOKEN_STRING)
         node->kind = EXPRESSION_STRING;
+    else if (token->kind == TOKEN_REAL)
+        node->kind = EXPRESSION_REAL;
     else if (token->kind == TOKEN_WORD && !find_operator(token))
         node->kind = EXPRESSION_NAME;
     else if (token->kind != TOKEN_INTEGER)
         parser_expected(parser, "a value");
     node->text = token->text;
     node->number = token->number;
+    node->real = token->real;
     parser_next(parser);
     if (node->kind != EXPRESSION_NAME || !parser_accept(parser, "("))
         return node;

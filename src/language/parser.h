@@ -36,3 +36,10 @@ const struct expression *parse_expression(struct parser *parser);
 bool starts_type(const struct parser *parser, int ahead);
 const struct type *parse_type(struct parser *parser);
 const struct signature *parse_signature(struct parser *parser);
+
+void end_statement(struct parser *parser);
+/* A probe point and its signature, as a contract with no checks yet. */
+struct contract *parse_probe(struct parser *parser);
+void parse_event(struct parser *parser, struct specification *specification);
+void parse_emit(struct parser *parser, struct specification *specification);
+void parse_statistic(struct parser *parser, struct specification *specification);

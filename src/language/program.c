@@ -3,10 +3,11 @@
 #include "shared/sites.h"
 #include "x86/abi.h"
 
-struct program program_new(void)
+struct program program_new(const struct network *network)
 {
     return (struct program){.checks = keep_array(sizeof(struct compiled_check)),
-                            .literals = keep_list()};
+                            .literals = keep_list(),
+                            .network = network};
 }
 
 struct routine routine_new(void)
@@ -20,7 +21,7 @@ static void choose_signature(struct compiler *compiler, const struct contract *c
 {
     const struct environment *environment = compiler->environment;
     const struct signature *chosen = contract->signature;
-    bool needs_result = false;
+    bool needs_result = contract->event && contract->event->moment == MOMENT_RETURN;
 
     FOR_EACH (struct check, check, contract->checks)
         needs_result |= check->moments == MOMENT_RETURN;
@@ -49,6 +50,20 @@ static void choose_signature(struct compiler *compiler, const struct contract *c
     abi_place_parameters(&compiler->signature);
 }
 
+struct compiler new_compiler(struct program *program, struct routine *routine,
+                             const struct contract *contract, const char *function,
+                             const struct environment *environment)
+{
+    struct compiler compiler = {.program = program,
+                                .routine = routine,
+                                .environment = environment,
+                                .contract = contract,
+                                .function = function};
+
+    choose_signature(&compiler, contract);
+    return compiler;
+}
+
 static void compile_check(struct compiler *compiler, struct compiled_check check)
 {
     GArray *checks = compiler->program->checks;
@@ -58,6 +73,8 @@ static void compile_check(struct compiler *compiler, struct compiled_check check
     check.terms = keep_array(sizeof(struct term));
     check.guards = keep_array(sizeof(struct guard));
     compiler->check = &check;
+    compiler->span = condition->span;
+    compiler->moments = check.check->moments;
     compiler->moment = check.moment;
     compiler->next_register = FIRST_TEMPORARY;
     compiler->guard = -1;
@@ -79,9 +96,10 @@ bool compile_contract(struct program *program, struct routine *routine,
                       const struct contract *contract, const char *function,
                       const struct environment *environment)
 {
-    struct compiler compiler = {.program = program, .routine = routine, .environment = environment};
+    if (contract->event)
+        return true;
+    struct compiler compiler = new_compiler(program, routine, contract, function, environment);
 
-    choose_signature(&compiler, contract);
     FOR_EACH (struct check, check, contract->checks) {
         for (enum moment moment = MOMENT_ENTRY; moment <= MOMENT_RETURN && !compiler.failed;
              moment++)

@@ -1,7 +1,7 @@
 /* Contracts, type-checked and compiled to the operations of shared/code.h. */
 #pragma once
 
-#include "language/syntax.h"
+#include "language/network.h"
 #include "shared/code.h"
 
 struct global {
@@ -44,7 +44,7 @@ struct compiled_check {
     const char *function;
     enum moment moment;
     const char *condition; /* as it was written */
-    bool uses_fits;
+
     GArray *terms, *guards;
     struct kernel_check kernel;
 };
@@ -61,15 +61,21 @@ struct program {
     GArray *checks;
     GPtrArray *literals;
     size_t op_count;
+    bool uses_fits;
+    const struct network *network;
 };
 
-struct program program_new(void);
+struct program program_new(const struct network *network);
 struct routine routine_new(void);
 
 /* Without an environment, this checks all that can be known without a target. */
 bool compile_contract(struct program *program, struct routine *routine,
                       const struct contract *contract, const char *function,
                       const struct environment *environment);
+
+/* The events among a function's contracts. This comes after all of its checks. */
+bool compile_events(struct program *program, struct routine *routine, const GPtrArray *contracts,
+                    const char *function, const struct environment *environment);
 
 /* Whether the term got a value in the evaluation that left these registers. */
 bool term_was_evaluated(const struct compiled_check *check, const struct term *term,

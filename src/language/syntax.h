@@ -7,6 +7,7 @@
 
 enum expression_kind {
     EXPRESSION_INTEGER,
+    EXPRESSION_REAL,
     EXPRESSION_STRING,
     EXPRESSION_NAME,
     EXPRESSION_ARITHMETIC,
@@ -24,7 +25,7 @@ enum expression_kind {
     EXPRESSION_SIZEOF, /* of the operand, or else of the type */
 };
 
-#define MAX_OPERANDS 3
+#define MAX_OPERANDS 8
 
 struct expression {
     enum expression_kind kind;
@@ -32,6 +33,7 @@ struct expression {
     struct span name_span;
     const char *text; /* a name, or a string's bytes */
     uint64_t number;
+    double real;
     enum arithmetic operation;
     const struct type *type;
     const struct expression *operands[MAX_OPERANDS];
@@ -57,8 +59,12 @@ struct probe_point {
     uint64_t address;
 };
 
+struct event;
+
+/* An event has one too, with no checks, for its probe point and signature. */
 struct contract {
     const char *name;
+    struct event *event;
     struct probe_point point;
     const struct signature *signature; /* NULL: from DWARF */
     GArray *checks;
@@ -67,6 +73,44 @@ struct contract {
     bool is_built_in;
 };
 
-struct specification {
-    GPtrArray *contracts;
+struct field {
+    const char *name;
+    const struct expression *expression;
 };
+
+struct event {
+    const char *name;
+    struct span span;
+    uint8_t index;
+    const struct contract *probe;
+    enum moment moment;
+    const struct expression *condition, *sample_rate; /* each NULL if there is none */
+    GArray *fields;
+};
+
+#define MAX_KEYS 6
+
+struct clause {
+    const struct expression *trigger, *guard;
+};
+
+struct statistic {
+    const char *name;
+    struct span span;
+    const struct expression *body;
+    bool is_limit;
+    struct clause update, opening, closing;
+    uint64_t duration;
+    bool includes_opening, includes_closing;
+    GArray *keys; /* fields */
+};
+
+struct specification {
+    GPtrArray *contracts, *events, *statistics;
+    GPtrArray *emitted; /* expressions: a name, or a call that lists fields */
+};
+
+static inline struct specification specification_new(void)
+{
+    return (struct specification){keep_list(), keep_list(), keep_list(), keep_list()};
+}

@@ -18,17 +18,37 @@ static void append_string(GString *record, const char *bytes, size_t length)
     json_decref(string);
 }
 
+const char *json_escape(const char *text)
+{
+    g_autoptr(GString) quoted = g_string_new(NULL);
+
+    append_string(quoted, text, strlen(text));
+    return g_intern_string(g_string_truncate(quoted, quoted->len - 1)->str + 1);
+}
+
 static GString *begin_field(struct sink *sink, const char *key)
 {
     GString *record = sink->record;
+    char last = record->len ? record->str[record->len - 1] : '\n';
 
-    if (record->len && !strchr("{[", record->str[record->len - 1]))
+    if (last != '{' && last != '[' && last != '\n')
         g_string_append_c(record, ',');
     if (key) {
-        append_string(record, key, strlen(key));
+        g_string_append_c(record, '"');
+        g_string_append(record, key);
+        g_string_append_c(record, '"');
         g_string_append_c(record, ':');
     }
     return record;
+}
+
+void json_put_escaped(struct sink *sink, const char *key, const char *text)
+{
+    GString *record = begin_field(sink, key);
+
+    g_string_append_c(record, '"');
+    g_string_append(record, text);
+    g_string_append_c(record, '"');
 }
 
 void json_open(struct sink *sink, const char *key, char bracket)
@@ -44,13 +64,20 @@ void json_close(struct sink *sink, char bracket)
 void json_begin_record(struct sink *sink, const char *type)
 {
     json_open(sink, NULL, '{');
-    json_put_text(sink, "type", type);
+    json_put_escaped(sink, "type", type);
 }
 
 void json_end_record(struct sink *sink)
 {
     g_string_append(sink->record, "}\n");
     sink_flush(sink);
+}
+
+void json_end_batched_record(struct sink *sink)
+{
+    g_string_append_c(sink->record, '}');
+    g_string_append_c(sink->record, '\n');
+    sink_flush_when_full(sink);
 }
 
 void json_put_bytes(struct sink *sink, const char *key, const char *bytes, size_t length)
@@ -77,33 +104,67 @@ void json_put_count(struct sink *sink, const char *key, uint64_t count)
     json_put_value(sink, key, value_unsigned(count));
 }
 
+void json_put_datum(struct sink *sink, const char *key, struct datum datum)
+{
+    if (datum.kind == DATUM_TEXT) {
+        g_autofree char *twin = datum.is_cut ? g_strconcat(key, "_cut", NULL) : NULL;
+
+        json_put_text(sink, key, datum.text);
+        if (twin)
+            json_put_flag(sink, twin, true);
+    } else if (datum.kind == DATUM_ADDRESS) {
+        json_put_address(sink, key, (uint64_t)datum.integer);
+    } else if (datum.kind) {
+        append_number(begin_field(sink, key), datum);
+    } else {
+        g_string_append(begin_field(sink, key), "null");
+    }
+}
+
 void json_put_value(struct sink *sink, const char *key, struct value value)
 {
-    GString *record = begin_field(sink, key);
-
-    if (value_is_integer(value))
-        g_string_append_printf(record, "%s%llu", value.state == VALUE_NEGATIVE ? "-" : "",
-                               value_magnitude(value));
-    else
-        g_string_append(record, "null");
+    json_put_datum(sink, key, datum_from_value(value, DATUM_INTEGER));
 }
 
 void json_put_address(struct sink *sink, const char *key, uint64_t address)
 {
-    g_string_append_printf(begin_field(sink, key), "\"0x%lx\"", address);
+    GString *record = begin_field(sink, key);
+
+    g_string_append_c(record, '"');
+    append_number(record, (struct datum){.kind = DATUM_ADDRESS, .integer = address});
+    g_string_append_c(record, '"');
 }
 
 void json_put_flag(struct sink *sink, const char *key, bool flag)
 {
-    g_string_append(begin_field(sink, key), flag ? "true" : "false");
+    json_put_datum(sink, key, datum_truth(flag));
+}
+
+/* Writes a million and the microseconds, and turns the leading 1 into the point. */
+static void append_fraction(GString *record, int64_t microseconds)
+{
+    append_number(record, datum_integer(G_USEC_PER_SEC + microseconds % G_USEC_PER_SEC));
+    record->str[record->len - strlen("1000000")] = '.';
+}
+
+void json_put_seconds(struct sink *sink, const char *key, int64_t nanoseconds)
+{
+    append_number(begin_field(sink, key), datum_integer(MAX(nanoseconds, 0) / NS_PER_SECOND));
+    append_fraction(sink->record, MAX(nanoseconds, 0) / 1000);
 }
 
 void json_put_time(struct sink *sink, int64_t time_ns)
 {
-    g_autoptr(GDateTime) time = sink_wall_time(sink, time_ns);
-    g_autofree char *text = g_date_time_format(time, "%Y-%m-%dT%H:%M:%S.%fZ");
+    int64_t wall_us = sink->start_wall_us + (time_ns - sink->start_ns) / 1000;
+    time_t second = wall_us / G_USEC_PER_SEC;
+    struct tm parts;
 
-    g_string_append_printf(begin_field(sink, "t"), "%.6f",
-                           (double)(time_ns - sink->start_ns) / 1e9);
-    json_put_text(sink, "time", text);
+    if (second != sink->formatted_second)
+        strftime(sink->second_text, sizeof(sink->second_text), "\"%Y-%m-%dT%H:%M:%S",
+                 gmtime_r(&second, &parts));
+    sink->formatted_second = second;
+    json_put_seconds(sink, "t", time_ns - sink->start_ns);
+    append_fraction(g_string_append(begin_field(sink, "time"), sink->second_text), wall_us);
+    g_string_append_c(sink->record, 'Z');
+    g_string_append_c(sink->record, '"');
 }

@@ -1,14 +1,21 @@
 /*
  * Writes JSON lines straight into a sink's record, since jansson's trees hold no integer above
- * 2^63. Inside an array, pass a NULL key.
+ * 2^63. Inside an array, pass a NULL key. A key is written as it is, so escape one that a user
+ * chose.
  */
 #pragma once
 
+#include "base/datum.h"
 #include "output/sink.h"
-#include "shared/value.h"
 
 void json_begin_record(struct sink *sink, const char *type);
 void json_end_record(struct sink *sink);
+/* Leaves it to the caller to flush. */
+void json_end_batched_record(struct sink *sink);
+
+/* For use as a key, or with json_put_escaped. */
+const char *json_escape(const char *text);
+void json_put_escaped(struct sink *sink, const char *key, const char *text);
 
 /* With '{' or '[', and then '}' or ']'. */
 void json_open(struct sink *sink, const char *key, char bracket);
@@ -21,6 +28,9 @@ void json_put_text(struct sink *sink, const char *key, const char *text);
 void json_put_count(struct sink *sink, const char *key, uint64_t count);
 /* null if it is unknown. */
 void json_put_value(struct sink *sink, const char *key, struct value value);
+/* Adds a KEY_cut twin for text that was cut. */
+void json_put_datum(struct sink *sink, const char *key, struct datum datum);
+void json_put_seconds(struct sink *sink, const char *key, int64_t nanoseconds);
 void json_put_address(struct sink *sink, const char *key, uint64_t address);
 void json_put_flag(struct sink *sink, const char *key, bool flag);
 /* `t` and `time`. */

@@ -1,17 +1,42 @@
 /* The records of a live run, in each format. */
 #pragma once
 
+#include "monitors/engine.h"
 #include "output/sink.h"
 #include "probes/findings.h"
 #include "probes/plan.h"
 
+/* An emitted event's names, escaped once for all of its rows. */
+struct event_names {
+    const char *event, **columns;
+};
+
 struct record_writer {
+    void (*event)(struct sink *sink, const struct stream *stream, const struct event_names *names,
+                  const struct row *row);
+    /* One interval that has closed, or one update. */
+    void (*reading)(struct sink *sink, const struct reading *reading);
+    /* All keys of one statistic. */
+    void (*statistic)(struct sink *sink, const struct measure *measure, const GArray *readings);
     void (*ready)(struct sink *sink, const struct plan *plan);
     void (*violation)(struct sink *sink, const struct violation *violation);
     void (*summary)(struct sink *sink, const struct totals *totals);
 };
 
 extern const struct record_writer json_records, text_records;
+
+struct event_names event_names_of(const struct stream *stream);
+void json_write_event(struct sink *sink, const struct stream *stream,
+                      const struct event_names *names, const struct row *row);
+void json_write_reading(struct sink *sink, const struct reading *reading);
+void json_write_statistic(struct sink *sink, const struct measure *measure, const GArray *readings);
+void text_write_event(struct sink *sink, const struct stream *stream,
+                      const struct event_names *names, const struct row *row);
+void text_write_reading(struct sink *sink, const struct reading *reading);
+void text_write_statistic(struct sink *sink, const struct measure *measure, const GArray *readings);
+/* Shows what has been put in the record as a panel, cut to the terminal, that the next output
+ * replaces. */
+void text_show_panel(struct sink *sink);
 
 /* The fields that describe a probed function, in `ready` and in `explain`. */
 void json_put_function(struct sink *sink, const struct function *function,
@@ -23,6 +48,9 @@ struct loss_description {
 
 static const struct loss_description loss_descriptions[LOSS_CAUSES] = {
     [LOSS_RING_FULL] = {"ring_full", "reports that found the ring buffer full"},
+    [LOSS_ROW_RING_FULL] = {"row_ring_full", "rows that found their ring buffer full"},
+    [LOSS_TABLE_FULL] = {"table_full", "values that found a statistic's table full"},
+    [LOSS_BUDGET] = {"budget", "calls, by estimate, while their probes were shed"},
     [LOSS_THREAD_STATE] = {"thread_state", "calls for which the kernel had no memory"},
     [LOSS_CALL_TABLE] = {"call_table", "returns of calls that found the table of open calls full"},
     [LOSS_RETURN_DEPTH] = {"return_depth", "returns of calls nested more than 64 deep"},

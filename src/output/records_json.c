@@ -66,7 +66,7 @@ static void put_check(struct sink *sink, const struct compiled_check *check)
 
 static void put_value(struct sink *sink, const struct found_value *found)
 {
-    const char *label = found->term->label;
+    const char *label = json_escape(found->term->label);
 
     if (found->text)
         json_put_bytes(sink, label, found->text, found->text_length);
@@ -155,13 +155,31 @@ static void put_details(struct sink *sink, const struct totals *totals)
     json_close(sink, ']');
 }
 
+static void put_events(struct sink *sink, const struct totals *totals)
+{
+    json_put_count(sink, "rows", totals->rows);
+    json_put_count(sink, "late", totals->late_rows);
+    json_open(sink, "events", '{');
+    FOR_EACH (struct event_total, event, totals->events) {
+        json_open(sink, event->name, '{');
+        json_put_count(sink, "unknown", event->omissions.unknown);
+        json_put_count(sink, "sampled_out", event->omissions.skipped);
+        json_close(sink, '}');
+    }
+    json_close(sink, '}');
+    json_open(sink, "shed", '{');
+    FOR_EACH (struct shed_total, shed, totals->shed)
+        json_put_seconds(sink, json_escape(shed->name), shed->nanoseconds);
+    json_close(sink, '}');
+}
+
 static void write_summary(struct sink *sink, const struct totals *totals)
 {
     json_begin_record(sink, "summary");
     json_put_time(sink, monotonic_ns());
     json_open(sink, "calls", '{');
     FOR_EACH (struct call_total, calls, totals->calls)
-        json_put_count(sink, calls->function, calls->count);
+        json_put_count(sink, json_escape(calls->function), calls->count);
     json_close(sink, '}');
     json_put_count(sink, "violations", totals->verdicts.by_truth[TRUTH_FALSE]);
     json_put_count(sink, "suppressed", totals->verdicts.suppressed);
@@ -170,7 +188,8 @@ static void write_summary(struct sink *sink, const struct totals *totals)
     put_verdicts(sink, &totals->verdicts);
     json_close(sink, '}');
     put_details(sink, totals);
-    json_put_count(sink, "lost", totals->lost);
+    put_events(sink, totals);
+    json_put_count(sink, "lost", total_lost(totals));
     json_open(sink, "losses", '{');
     for (int cause = 0; cause < LOSS_CAUSES; cause++)
         if (totals->losses[cause])
@@ -186,4 +205,6 @@ static void write_summary(struct sink *sink, const struct totals *totals)
     json_end_record(sink);
 }
 
-const struct record_writer json_records = {write_ready, write_violation, write_summary};
+const struct record_writer json_records = {json_write_event,     json_write_reading,
+                                           json_write_statistic, write_ready,
+                                           write_violation,      write_summary};

@@ -24,7 +24,7 @@ static void write_ready(struct sink *sink, const struct plan *plan)
         FOR_EACH_POINTER (struct contract, contract, binding->contracts)
             if (!g_ptr_array_find_with_equal_func(names, contract->name, g_str_equal, NULL))
                 g_ptr_array_add(names, (void *)contract->name);
-    text_put(sink, FAINT, "Holding %s (pid %d) to ", plan->process->executable->name,
+    text_put(sink, FAINT, "Watching %s (pid %d): ", plan->process->executable->name,
              plan->process->pid);
     for (guint i = 0; i < MIN(names->len, MOST_NAMED_CONTRACTS); i++)
         text_put(sink, FAINT, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
@@ -218,6 +218,22 @@ static void put_check_table(struct sink *sink, const struct totals *totals)
     }
 }
 
+static void put_omissions(struct sink *sink, const struct totals *totals)
+{
+    FOR_EACH (struct event_total, event, totals->events) {
+        if (!event->omissions.unknown && !event->omissions.skipped)
+            continue;
+        text_put(sink, CAUTION, "  %s: %llu undecided, %llu passed over by sampling", event->name,
+                 event->omissions.unknown, event->omissions.skipped);
+        text_end_line(sink);
+    }
+    FOR_EACH (struct shed_total, shed, totals->shed) {
+        text_put(sink, CAUTION, "  %s was not probed for %.1f s, to keep to the budget", shed->name,
+                 (double)shed->nanoseconds / 1e9);
+        text_end_line(sink);
+    }
+}
+
 static void write_summary(struct sink *sink, const struct totals *totals)
 {
     uint64_t violations = totals->verdicts.by_truth[TRUTH_FALSE], calls = 0;
@@ -243,6 +259,7 @@ static void write_summary(struct sink *sink, const struct totals *totals)
         text_end_line(sink);
     }
     put_check_table(sink, totals);
+    put_omissions(sink, totals);
     if (totals->unreturned) {
         text_put(sink, CAUTION, "  not checked at return, because they have not returned: %lu",
                  totals->unreturned);
@@ -258,4 +275,6 @@ static void write_summary(struct sink *sink, const struct totals *totals)
     sink_flush(sink);
 }
 
-const struct record_writer text_records = {write_ready, write_violation, write_summary};
+const struct record_writer text_records = {text_write_event,     text_write_reading,
+                                           text_write_statistic, write_ready,
+                                           write_violation,      write_summary};

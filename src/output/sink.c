@@ -10,6 +10,8 @@
 #include "base/diagnostics.h"
 #include "base/user.h"
 
+#define BATCH_BYTES 60000 /* under the size of a pipe */
+
 static bool is_trusted_user(uid_t user)
 {
     uid_t caller;
@@ -80,32 +82,17 @@ bool sink_open(struct sink *sink, const char *path, enum format format)
         return false;
 
     bool is_terminal = isatty(sink->fd);
+    sink->is_terminal = is_terminal && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
     sink->is_json = format == FORMAT_JSON || (format == FORMAT_AUTOMATIC && !is_terminal);
-    sink->has_colour =
-        is_terminal && !*(g_getenv("NO_COLOR") ?: "") && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    sink->has_colour = sink->is_terminal && !*(g_getenv("NO_COLOR") ?: "");
     sink->record = g_string_new(NULL);
     return true;
-}
-
-int64_t monotonic_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 void sink_start_clock(struct sink *sink)
 {
     sink->start_ns = monotonic_ns();
     sink->start_wall_us = g_get_real_time();
-}
-
-GDateTime *sink_wall_time(const struct sink *sink, int64_t time_ns)
-{
-    g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_utc(0);
-
-    return g_date_time_add(epoch, sink->start_wall_us + (time_ns - sink->start_ns) / 1000);
 }
 
 static void note_failure(struct sink *sink)
@@ -116,20 +103,34 @@ static void note_failure(struct sink *sink)
         print_error("cannot write to %s: %s", sink->name, strerror(errno));
 }
 
+void sink_flush_when_full(struct sink *sink)
+{
+    if (sink->record->len >= BATCH_BYTES)
+        sink_flush(sink);
+}
+
 void sink_flush(struct sink *sink)
 {
+    if (sink->panel_lines && sink->record->len) {
+        g_autofree char *erase = g_strdup_printf("\033[%dF\033[J", sink->panel_lines);
+
+        g_string_prepend(sink->record, erase);
+        sink->panel_lines = 0;
+    }
     if (sink->awaits_truncation && (fchmod(sink->fd, 0600) != 0 || ftruncate(sink->fd, 0) != 0))
         note_failure(sink);
     sink->awaits_truncation = false;
     for (size_t done = 0; done < sink->record->len && !sink->is_closed;) {
         ssize_t written = write(sink->fd, sink->record->str + done, sink->record->len - done);
 
-        if (written >= 0)
+        if (written >= 0) {
             done += written;
-        else if (errno == EAGAIN)
+            g_atomic_pointer_add(&sink->written, written);
+        } else if (errno == EAGAIN) {
             poll(&(struct pollfd){sink->fd, POLLOUT, 0}, 1, -1);
-        else if (errno != EINTR)
+        } else if (errno != EINTR) {
             note_failure(sink);
+        }
     }
     g_string_truncate(sink->record, 0);
 }

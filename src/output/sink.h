@@ -1,6 +1,7 @@
 /* Where records go. Each is written whole and at once. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 enum format { FORMAT_AUTOMATIC, FORMAT_JSON, FORMAT_TEXT };
@@ -14,16 +15,23 @@ struct sink {
     bool has_failed;
     GString *record;
     int64_t start_ns, start_wall_us;
+    int64_t formatted_second; /* and its text, which a flood of rows shares */
+    char second_text[32];
+    bool is_terminal;
+    gsize written;
+    /* NULL unless the address is in the target's code. */
+    const char *(*name_address)(uint64_t address, void *context);
+    void *naming_context;
+    int panel_lines; /* at the bottom of the terminal, which the next output replaces */
 };
 
 /* With a NULL path, stdout. An existing file keeps its contents until the first record. */
 bool sink_open(struct sink *sink, const char *path, enum format format);
 /* The moment from which records count `t`. */
 void sink_start_clock(struct sink *sink);
-/* On the clock that BPF programs read. */
-int64_t monotonic_ns(void);
-GDateTime *sink_wall_time(const struct sink *sink, int64_t time_ns);
 
 /* Writes and empties sink->record. */
 void sink_flush(struct sink *sink);
+/* For a record that may wait for others: the caller flushes within moments. */
+void sink_flush_when_full(struct sink *sink);
 void sink_close(struct sink *sink);

@@ -8,8 +8,7 @@
 #include "base/diagnostics.h"
 #include "probes/links.h"
 
-/* A program that does nothing, but for a call of a helper that needs CAP_PERFMON. */
-static int load_trial_program(__u32 flags, int attach_type)
+int load_trial_program(unsigned flags, int attach_type)
 {
     const struct bpf_insn instructions[] = {
         {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_current_task},

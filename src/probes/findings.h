@@ -60,10 +60,21 @@ struct site_total {
     uint64_t count;
 };
 
+struct event_total {
+    const char *name;
+    struct omissions omissions;
+};
+
+struct shed_total {
+    const char *name;
+    int64_t nanoseconds;
+};
+
 struct totals {
-    GArray *calls, *checks, *sites;
+    GArray *calls, *checks, *sites, *events, *shed;
+    uint64_t rows, late_rows;
     struct verdict_counts verdicts;
-    uint64_t losses[LOSS_CAUSES], lost;
+    uint64_t losses[LOSS_CAUSES];
     uint64_t unreturned;
     bool has_exited;
     int wait_status;
@@ -81,4 +92,13 @@ static inline uint64_t verdict_total(const struct verdict_counts *counts)
 static inline int shell_status(int wait_status)
 {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+static inline uint64_t total_lost(const struct totals *totals)
+{
+    uint64_t lost = 0;
+
+    for (int cause = 0; cause < LOSS_CAUSES; cause++)
+        lost += totals->losses[cause];
+    return lost;
 }

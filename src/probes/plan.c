@@ -177,10 +177,11 @@ static void keep_aliases_if_shared(struct function *function)
 }
 
 bool plan_make(struct plan *plan, struct process *process,
-               const struct specification *specification, enum heap_mode heap, bool needs_each)
+               const struct specification *specification, const struct network *network,
+               enum heap_mode heap, bool needs_each)
 {
     *plan = (struct plan){.process = process,
-                          .program = program_new(),
+                          .program = program_new(network),
                           .bindings = keep_list(),
                           .functions = keep_list(),
                           .probes = keep_array(sizeof(struct probe)),
@@ -199,8 +200,13 @@ bool plan_make(struct plan *plan, struct process *process,
             find_shared_code(plan, module);
     FOR_EACH_POINTER (struct function, function, plan->functions)
         keep_aliases_if_shared(function);
-    FOR_EACH (struct compiled_check, check, plan->program.checks)
-        plan->uses_fits |= check->uses_fits;
+    FOR_EACH_POINTER (struct binding, binding, plan->bindings) {
+        struct target_names names = target_names(process, &binding->definition);
+
+        if (!compile_events(&plan->program, &binding->routine, binding->contracts,
+                            binding->definition.name, &names.environment))
+            return false;
+    }
     plan_allocator(plan, heap);
-    return plan_returns(plan) && plan_sites(plan);
+    return plan_returns(plan, needs_each) && plan_sites(plan);
 }

@@ -43,6 +43,7 @@ struct probe {
     struct module *module;
     uint64_t address;
     struct site site;
+    bool is_emulated;
 };
 
 struct plan {
@@ -51,16 +52,17 @@ struct plan {
     GPtrArray *bindings, *functions;
     GArray *probes;         /* in the order of their site numbers */
     GPtrArray *blind_spots; /* calls of the user's own functions that no probe will see */
-    bool uses_fits, has_glibc_heap;
+    bool has_glibc_heap;
     enum heap_mode heap;
 };
 
 /* With `needs_each`, a built-in contract whose function the target lacks is an error. */
 bool plan_make(struct plan *plan, struct process *process,
-               const struct specification *specification, enum heap_mode heap, bool needs_each);
+               const struct specification *specification, const struct network *network,
+               enum heap_mode heap, bool needs_each);
 
 /* For the planner's other files. */
 struct function *plan_function(struct plan *plan, const struct definition *definition);
 void plan_allocator(struct plan *plan, enum heap_mode heap);
-bool plan_returns(struct plan *plan);
+bool plan_returns(struct plan *plan, bool needs_each);
 bool plan_sites(struct plan *plan);

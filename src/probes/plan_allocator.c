@@ -43,7 +43,8 @@ static const struct definition *linked_function(const struct plan *plan, const c
 
 void plan_allocator(struct plan *plan, enum heap_mode heap)
 {
-    const struct definition *allocate = plan->uses_fits ? linked_function(plan, "malloc") : NULL;
+    const struct definition *allocate =
+        plan->program.uses_fits ? linked_function(plan, "malloc") : NULL;
 
     plan->heap = HEAP_INSPECT;
     if (!allocate)

@@ -96,7 +96,7 @@ static bool reaches_other_function(const struct plan *plan, const struct functio
     return flow->leaves_module;
 }
 
-bool plan_returns(struct plan *plan)
+bool plan_returns(struct plan *plan, bool needs_each)
 {
     bool process_minds = false;
 

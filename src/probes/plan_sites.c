@@ -7,7 +7,8 @@
 static struct probe *add_probe(struct plan *plan, struct module *module, uint64_t address,
                                uint16_t flags)
 {
-    struct probe probe = {module, address, {.flags = flags, .binding = NO_BINDING}};
+    struct probe probe = {
+        module, address, {.flags = flags, .binding = NO_BINDING}, is_emulated_at(module, address)};
 
     g_array_append_val(plan->probes, probe);
     return ELEMENT(struct probe, plan->probes, plan->probes->len - 1);

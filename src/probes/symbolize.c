@@ -49,6 +49,21 @@ struct code_place symbolize_site(struct symbolizer *symbolizer, uint64_t address
     return *ELEMENT(struct code_place, places_at(symbolizer, address), 0);
 }
 
+const char *symbolize_return_address(struct symbolizer *symbolizer, uint64_t address)
+{
+    const struct module *module = process_module_at(symbolizer->process, address);
+    const GElf_Phdr *load = module ? module_load_at(module, address - module->bias) : NULL;
+
+    if (!load || !(load->p_flags & PF_X))
+        return NULL;
+    struct code_place place = symbolize_site(symbolizer, address - 1);
+    g_autofree char *file = place.file ? g_path_get_basename(place.file) : NULL;
+    g_autofree char *where = file ? g_strdup_printf("%s:%d", file, place.line)
+                                  : g_strdup_printf("%s+0x%lx", module->name, place.offset);
+    g_autofree char *name = place.function ? g_strjoin(" ", place.function, where, NULL) : NULL;
+    return g_intern_string(name ?: where);
+}
+
 static void name_variable(struct found_buffer *found, Dwarf_Die *die)
 {
     struct source_place declared = declaration_place(die);
@@ -101,7 +116,7 @@ static struct found_buffer symbolize_buffer(struct symbolizer *symbolizer,
     return found;
 }
 
-static bool has_label(const GArray *values, const char *label)
+static bool has_term(const GArray *values, const char *label)
 {
     FOR_EACH (struct found_value, value, values)
         if (strcmp(value->term->label, label) == 0)
@@ -148,7 +163,7 @@ struct violation symbolize_violation(struct symbolizer *symbolizer,
 
     FOR_EACH (struct term, term, check->terms)
         if (term_was_evaluated(check, term, message->registers) &&
-            !has_label(violation.values, term->label))
+            !has_term(violation.values, term->label))
             add_value(&violation, term, message);
     for (int i = 0; i < message->frame_count; i++) {
         const GArray *places = places_at(symbolizer, message->frames[i]);

@@ -17,6 +17,9 @@ void symbolizer_free(struct symbolizer *symbolizer);
 /* The user's own line at that address, past any inlined wrapper from a system header. */
 struct code_place symbolize_site(struct symbolizer *symbolizer, uint64_t address);
 
+/* "function file:line", or NULL if the address is not in a module's code. */
+const char *symbolize_return_address(struct symbolizer *symbolizer, uint64_t address);
+
 /* The result points into the message, and needs violation_free. */
 struct violation symbolize_violation(struct symbolizer *symbolizer,
                                      const struct compiled_check *check,

@@ -43,7 +43,7 @@ static void build_module_tables(struct table_store *store, struct module *module
     add_table(store, first + TABLE_FRAMES, frames);
     add_table(store, first + TABLE_SUPPRESSED,
               suppression_table(store->suppressions, store->plan->program.checks, module));
-    if (!store->plan->uses_fits)
+    if (!store->plan->program.uses_fits)
         return;
 
     struct stack_tables stack = stack_tables(module, frames);

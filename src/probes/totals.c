@@ -11,7 +11,7 @@ static void add_counters(void *sum, const void *part, size_t size)
         ((__u64 *)sum)[i] += ((const __u64 *)part)[i];
 }
 
-static void sum_over_cpus(int map, uint32_t index, void *sum, size_t size)
+void sum_over_cpus(int map, uint32_t index, void *sum, size_t size)
 {
     int cpus = libbpf_num_possible_cpus();
     g_autofree char *values = g_malloc0_n(cpus, size);
@@ -61,7 +61,9 @@ struct totals count_totals(const struct plan *plan, struct symbolizer *symbolize
 {
     struct totals totals = {.calls = keep_array(sizeof(struct call_total)),
                             .checks = keep_array(sizeof(struct check_totals)),
-                            .sites = keep_array(sizeof(struct site_total))};
+                            .sites = keep_array(sizeof(struct site_total)),
+                            .events = keep_array(sizeof(struct event_total)),
+                            .shed = keep_array(sizeof(struct shed_total))};
 
     FOR_EACH_POINTER (struct binding, binding, plan->bindings) {
         struct call_counts counts = {0};

@@ -1,25 +1,18 @@
 #include "probes/tracer.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
+#include "probes/budget.h"
 #include "probes/features.h"
-#include "probes/links.h"
+#include "probes/snapshot.h"
 #include "probes/suppress.h"
-#include "probes/symbolize.h"
 #include "probes/tables.h"
 #include "probes/totals.h"
 
-#ifdef __clang_analyzer__
-/* The analyser assumes that no function in a system header frees its argument. */
-void destroy_skeleton(struct bpf_object_skeleton *skeleton);
-#define bpf_object__destroy_skeleton destroy_skeleton
-#endif
-#include "tracer.skel.h"
-
+#define IDLE_REVIEW_NS 250000000
 #define TRACKED_BLOCKS (1 << 20)
 #define TRACKED_BLOCK_GROUPS (1 << 19)
 #define MESSAGES_A_TURN 256 /* so that a flood cannot keep signals waiting */
@@ -27,7 +20,6 @@ void destroy_skeleton(struct bpf_object_skeleton *skeleton);
 struct tracer {
     struct tracer_settings settings;
     struct tracer_bpf *bpf;
-    GThread *loading;
     int load_error;
     bool has_multi_links;
 
@@ -35,7 +27,9 @@ struct tracer {
     struct table_store tables;
     struct symbolizer symbolizer;
     struct ring_buffer *ring;
-    GArray *links;
+    struct attachments attachments;
+    struct budget *budget;
+    struct feed *feed;
     int messages_left;
 };
 
@@ -48,6 +42,7 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 static void *load_programs(void *context)
 {
     struct tracer *tracer = context;
+    const struct program *program = &tracer->plan->program;
     struct tracer_bpf *bpf = tracer->bpf = tracer_bpf__open();
 
     if (!bpf) {
@@ -57,22 +52,28 @@ static void *load_programs(void *context)
     tracer->has_multi_links = kernel_has_uprobe_multi();
     if (tracer->has_multi_links)
         bpf_program__set_expected_attach_type(bpf->progs.on_probe, ATTACH_UPROBE_MULTI);
-    if (tracer->settings.heap == HEAP_TRACK) {
+    if (tracer->plan->heap == HEAP_TRACK) {
         bpf_map__set_max_entries(bpf->maps.blocks, TRACKED_BLOCKS);
         bpf_map__set_max_entries(bpf->maps.block_starts, TRACKED_BLOCK_GROUPS);
     }
+    size_statistic_maps(bpf, program->network, tracer->settings.feed.capacity);
+    size_row_ring(bpf, program->network);
+    bpf->rodata->uses_fits = program->uses_fits;
+    bpf->rodata->uses_events = program->network->streams->len > 0;
+    bpf->rodata->measures_cost = tracer->settings.budget > 0;
     tracer->load_error = -tracer_bpf__load(bpf);
     return NULL;
 }
 
-struct tracer *tracer_start(const struct tracer_settings *settings)
+struct tracer *tracer_new(const struct tracer_settings *settings, const struct plan *plan)
 {
     struct tracer *tracer = KEEP_NEW(struct tracer);
 
     libbpf_set_print(settings->verbose ? print_libbpf : NULL);
     tracer->settings = *settings;
-    tracer->links = keep_array(sizeof(int));
-    tracer->loading = g_thread_new("load", load_programs, tracer);
+    tracer->plan = plan;
+    tracer->symbolizer = symbolizer_new(plan->process);
+    table_store_init(&tracer->tables, plan, settings->suppressions);
     return tracer;
 }
 
@@ -168,7 +169,7 @@ static void pass_on_violation(struct tracer *tracer, const struct violation_mess
         ELEMENT(struct compiled_check, tracer->plan->program.checks, message->key.check);
     struct violation violation = symbolize_violation(&tracer->symbolizer, check, message);
 
-    tracer->settings.on_violation(&violation, tracer->settings.context);
+    tracer->settings.on_violation(&violation, tracer->settings.feed.listener.context);
     violation_free(&violation);
 }
 
@@ -185,13 +186,12 @@ static int handle_message(void *context, void *data, size_t size)
         follow_libraries(tracer);
         break;
     case MESSAGE_FORK:
-        if (tracer->settings.follows_children)
+        if (tracer->settings.feed.follows_children)
             warn("the target has started a process, which is not traced; --no-follow accepts that");
         break;
     case MESSAGE_EXEC:
         warn("the target has replaced itself with another program, which is not traced; attach to "
              "that one");
-        close_links(tracer->links);
         break;
     default:
         warn("the target's main thread has exited, and this kernel's probes stop with it");
@@ -199,45 +199,13 @@ static int handle_message(void *context, void *data, size_t size)
     return --tracer->messages_left > 0 ? 0 : -EAGAIN;
 }
 
-static bool attach_module(struct tracer *tracer, const struct module *module, bool on_return)
+bool tracer_attach(struct tracer *tracer)
 {
     const struct plan *plan = tracer->plan;
-    g_autoptr(GArray) offsets = NEW_ARRAY(uint64_t);
-    g_autoptr(GArray) cookies = NEW_ARRAY(uint64_t);
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", module->fd);
+    GThread *loading = g_thread_new("load", load_programs, tracer);
 
-    for (guint i = 0; i < plan->probes->len; i++) {
-        const struct probe *probe = ELEMENT(struct probe, plan->probes, i);
-
-        if (probe->module != module || (on_return && !(probe->site.flags & SITE_RETURN_PROBE)))
-            continue;
-        const GElf_Phdr *load = module_load_at(module, probe->address);
-        uint64_t offset = probe->address - load->p_vaddr + load->p_offset;
-        uint64_t cookie = i | (on_return ? COOKIE_RETURN : 0);
-        g_array_append_val(offsets, offset);
-        g_array_append_val(cookies, cookie);
-    }
-
-    struct uprobe_batch batch = {path,         (void *)offsets->data, (void *)cookies->data,
-                                 offsets->len, plan->process->pid,    on_return};
-    int error = attach_uprobes(bpf_program__fd(tracer->bpf->progs.on_probe), &batch,
-                               tracer->has_multi_links, tracer->links);
-    if (error == -ESRCH)
-        return fail("process %d exited while contrace was attaching to it", batch.pid);
-    return !error ||
-           fail("cannot place probes in %s: %s%s", module->path, strerror(-error),
-                error == -EACCES || error == -EPERM ? "; this kernel wants CAP_SYS_ADMIN for that"
-                                                    : "");
-}
-
-bool tracer_attach(struct tracer *tracer, const struct plan *plan)
-{
-    tracer->plan = plan;
-    tracer->symbolizer = symbolizer_new(plan->process);
-    table_store_init(&tracer->tables, plan, tracer->settings.suppressions);
     tables_build(&tracer->tables);
-
-    g_thread_join(g_steal_pointer(&tracer->loading));
+    g_thread_join(loading);
     if (tracer->load_error)
         return fail("the kernel refused contrace's BPF programs (%s); -v shows why",
                     strerror(tracer->load_error));
@@ -250,10 +218,12 @@ bool tracer_attach(struct tracer *tracer, const struct plan *plan)
         error = -errno;
     if (error)
         return fail("cannot set up the kernel's side: %s; -v shows more", strerror(-error));
-    /* Returns first: an entry that is seen must have its return seen too. */
-    FOR_EACH_POINTER (struct module, module, plan->process->modules)
-        if (!attach_module(tracer, module, true) || !attach_module(tracer, module, false))
-            return false;
+    tracer->attachments =
+        attachments_new(tracer->bpf, plan, tracer->has_multi_links, tracer->settings.budget > 0);
+    if ((tracer->settings.budget > 0 &&
+         !(tracer->budget = budget_new(&tracer->attachments, tracer->settings.budget))) ||
+        !attach_all(&tracer->attachments))
+        return false;
 
     /* From here on the kernel tells us of changes, so look for any since the plan was made. */
     if (!process_refresh(plan->process))
@@ -263,9 +233,11 @@ bool tracer_attach(struct tracer *tracer, const struct plan *plan)
     return true;
 }
 
-void tracer_activate(struct tracer *tracer)
+struct feed *tracer_activate(struct tracer *tracer, int64_t start)
 {
-    g_atomic_int_set(&tracer->bpf->bss->target.active, true);
+    tracer->feed = feed_new(tracer->bpf, tracer->plan, &tracer->settings.feed, start);
+    g_atomic_int_set(&tracer->bpf->bss->target.active, tracer->feed != NULL);
+    return tracer->feed;
 }
 
 int tracer_descriptor(const struct tracer *tracer)
@@ -279,13 +251,34 @@ void tracer_consume(struct tracer *tracer)
     ring_buffer__consume(tracer->ring);
 }
 
+const char *tracer_name_address(uint64_t address, void *tracer)
+{
+    return symbolize_return_address(&((struct tracer *)tracer)->symbolizer, address);
+}
+
+/* Detaching waits for the probes that are still running, so the counts are then final. */
+void tracer_detach(struct tracer *tracer)
+{
+    g_atomic_int_set(&tracer->bpf->bss->target.active, false);
+    detach_all(&tracer->attachments);
+}
+
+int64_t tracer_review(struct tracer *tracer)
+{
+    /* The kernel side has switched itself off after an exec. */
+    if (!g_atomic_int_get(&tracer->bpf->bss->target.active)) {
+        tracer_detach(tracer);
+        return 0;
+    }
+    if (tracer->budget)
+        budget_review(tracer->budget);
+    return monotonic_ns() + (tracer->budget ? BUDGET_INTERVAL_NS : IDLE_REVIEW_NS);
+}
+
 struct totals tracer_finish(struct tracer *tracer)
 {
     struct tracer_bpf *bpf = tracer->bpf;
 
-    g_atomic_int_set(&bpf->bss->target.active, false);
-    /* Detaching waits for the probes that are still running, so the counts are then final. */
-    close_links(tracer->links);
     do
         tracer_consume(tracer);
     while (tracer->messages_left <= 0);
@@ -293,11 +286,12 @@ struct totals tracer_finish(struct tracer *tracer)
     struct totals totals =
         count_totals(tracer->plan, &tracer->symbolizer, bpf_map__fd(bpf->maps.call_counts),
                      bpf_map__fd(bpf->maps.verdict_counts), bpf_map__fd(bpf->maps.repeats));
-    for (int cause = 0; cause < LOSS_CAUSES; cause++) {
-        if (cause != LOSS_DESCENDANT || tracer->settings.follows_children)
+    for (int cause = 0; cause < LOSS_CAUSES; cause++)
+        if (cause != LOSS_DESCENDANT || tracer->settings.feed.follows_children)
             totals.losses[cause] = bpf->bss->losses[cause];
-        totals.lost += totals.losses[cause];
-    }
+    feed_add_totals(tracer->feed, &totals);
+    if (tracer->budget)
+        budget_add_totals(tracer->budget, &totals);
     totals.has_exited = bpf->bss->has_exited;
     totals.wait_status = (int)bpf->bss->exit_status;
     return totals;
@@ -305,11 +299,11 @@ struct totals tracer_finish(struct tracer *tracer)
 
 void tracer_free(struct tracer *tracer)
 {
-    if (tracer->loading)
-        g_thread_join(tracer->loading);
-    if (tracer->plan)
-        symbolizer_free(&tracer->symbolizer);
-    close_links(tracer->links);
+    if (tracer->attachments.sets)
+        detach_all(&tracer->attachments);
+    if (tracer->feed)
+        feed_free(tracer->feed);
+    symbolizer_free(&tracer->symbolizer);
     ring_buffer__free(tracer->ring);
     tracer_bpf__destroy(tracer->bpf);
 }

@@ -41,6 +41,13 @@ static bool is_emulated(const struct instruction *instruction)
     return branch_target(instruction) != 0;
 }
 
+bool is_emulated_at(const struct module *module, uint64_t address)
+{
+    struct instruction instruction;
+
+    return decode_instruction(module, address, &instruction) && is_emulated(&instruction);
+}
+
 bool can_probe(const struct module *module, uint64_t address)
 {
     struct instruction instruction;

@@ -1,0 +1,280 @@
+/* Expressions that user space evaluates. */
+#include <string.h>
+
+#include "language/binder.h"
+
+struct formula *new_formula(enum formula_kind kind)
+{
+    struct formula formula = {.kind = kind};
+
+    return KEEP_COPY(formula);
+}
+
+static const struct formula *constant_formula(struct datum constant)
+{
+    struct formula *formula = new_formula(FORMULA_CONSTANT);
+
+    formula->constant = constant;
+    return formula;
+}
+
+const struct formula *join_formulas(enum arithmetic operation, const struct formula *left,
+                                    const struct formula *right)
+{
+    struct formula *formula = new_formula(FORMULA_ARITHMETIC);
+
+    formula->operation = operation;
+    formula->operands[0] = left;
+    formula->operands[1] = right;
+    return formula;
+}
+
+const struct formula *negate_formula(const struct formula *formula)
+{
+    return join_formulas(ARITHMETIC_IMPLIES, formula, constant_formula(datum_truth(false)));
+}
+
+const struct measure *bind_input(const struct scope *scope, const struct statistic *statistic,
+                                 struct span used_at)
+{
+    struct measure *input = bind_statistic(scope->binder, statistic, used_at);
+
+    if (!g_ptr_array_find(scope->measure->inputs, input, NULL))
+        g_ptr_array_add(scope->measure->inputs, input);
+    return input;
+}
+
+static bool is_named(const struct expression *expression, const char *name)
+{
+    return expression->kind == EXPRESSION_NAME && strcmp(expression->text, name) == 0;
+}
+
+static const struct event *only_event(const struct scope *scope, const struct trigger *trigger)
+{
+    if (!trigger || __builtin_popcountll(trigger->events) != 1)
+        return NULL;
+    return scope->binder->specification->events->pdata[__builtin_ctzll(trigger->events)];
+}
+
+/* Which row an expression reads. */
+struct reach {
+    const struct event *event;
+    bool from_opening;
+    bool needs_more; /* than one row */
+};
+
+static void reach_row(struct reach *reach, const struct event *event, bool from_opening)
+{
+    reach->needs_more |=
+        !event || (reach->event && (reach->event != event || reach->from_opening != from_opening));
+    reach->event = event;
+    reach->from_opening = from_opening;
+}
+
+static bool is_users_own(const struct scope *scope, const struct expression *name)
+{
+    return find_statistic(scope->binder, name) || find_event(scope->binder, name) ||
+           (scope->sees_load && is_named(name, "load"));
+}
+
+static void find_reach(const struct scope *scope, const struct expression *expression,
+                       struct reach *reach)
+{
+    const struct expression *base =
+        expression->kind == EXPRESSION_MEMBER ? expression->operands[0] : NULL;
+    const struct event *event = base ? find_event(scope->binder, base) : NULL;
+    uint64_t current = scope->trigger ? scope->trigger->events : 0;
+
+    if (event) {
+        reach_row(reach, event, !has_label(current, event->index));
+    } else if (base && scope->sees_opening && is_named(base, "opening")) {
+        reach_row(reach, only_event(scope, &scope->measure->opening), true);
+    } else if (expression->kind == EXPRESSION_REAL || is_aggregate_call(expression) ||
+               is_users_own(scope, expression)) {
+        reach->needs_more = true;
+    } else if (expression->kind == EXPRESSION_NAME && !is_named(expression, "true") &&
+               !is_named(expression, "false")) {
+        reach_row(reach, only_event(scope, scope->trigger), false);
+    } else {
+        for (int i = 0; i < expression->operand_count; i++)
+            find_reach(scope, expression->operands[i], reach);
+    }
+}
+
+static const struct formula *bind_column(const struct scope *scope,
+                                         const struct expression *expression,
+                                         const struct reach *reach)
+{
+    struct formula *formula = new_formula(FORMULA_COLUMN);
+
+    if (reach->from_opening &&
+        !(scope->sees_opening && has_label(scope->measure->opening.events, reach->event->index)))
+        bind_error(scope->binder, expression->span,
+                   "no row of '%s' is at hand here; put it in a statistic, as in sum(...), or in "
+                   "the trigger",
+                   reach->event->name);
+    formula->event = reach->event;
+    formula->expression = expression;
+    formula->from_opening = reach->from_opening;
+    g_ptr_array_add(scope->measure->columns, formula);
+    return formula;
+}
+
+static const struct formula *bind_measure(const struct scope *scope,
+                                          const struct statistic *statistic, struct span span,
+                                          enum formula_kind kind)
+{
+    struct formula *formula = new_formula(kind);
+    const struct measure *input = formula->measure = bind_input(scope, statistic, span);
+
+    if (is_table(input))
+        bind_error(scope->binder, span, "'%s' is a table, not one value", input->name);
+    if (kind == FORMULA_CLOSED && !is_interval(input))
+        bind_error(scope->binder, span, "'%s' is not an interval, so it never closes", input->name);
+    if (kind == FORMULA_MEASURE && is_interval(input))
+        bind_error(scope->binder, span,
+                   "'%s' has a value for each interval; use %s.closed or %s.value in a statistic",
+                   input->name, input->name, input->name);
+    if (kind == FORMULA_MEASURE && scope->measure->settings.aggregate == AGGREGATE_DERIVED &&
+        !scope->measure->statistic->keys->len && input->keys->len > scope->measure->keys->len)
+        scope->measure->keys = input->keys;
+    FOR_EACH (struct field, key, input->keys)
+        if (kind == FORMULA_MEASURE && key_index(scope->measure->keys, key->name) < 0)
+            bind_error(scope->binder, span,
+                       "'%s' has a value for each %s; add that key here, with 'per'", input->name,
+                       key->name);
+    return formula;
+}
+
+static const struct formula *bind_name(const struct scope *scope, const struct expression *name)
+{
+    const struct statistic *statistic = find_statistic(scope->binder, name);
+    const struct event *event = find_event(scope->binder, name);
+    int key = key_index(scope->measure->keys, name->text);
+    struct formula *formula = new_formula(FORMULA_LOAD);
+
+    if (statistic == scope->measure->statistic && scope->sees_memory)
+        return new_formula(FORMULA_MEMORY);
+    if (statistic)
+        return bind_measure(scope, statistic, name->span,
+                            scope->names_mean_updates ? FORMULA_UPDATE : FORMULA_MEASURE);
+    if (is_named(name, "true") || is_named(name, "false"))
+        return constant_formula(datum_truth(is_named(name, "true")));
+    if (event && scope->trigger && has_label(scope->trigger->events, event->index))
+        *formula = (struct formula){.kind = FORMULA_LABEL, .event = event};
+    else if (event)
+        bind_error(scope->binder, name->span,
+                   "'%s' is an event; write count(%s), or name one of its fields", name->text,
+                   name->text);
+    else if (key >= 0)
+        *formula = (struct formula){.kind = FORMULA_KEY, .index = key};
+    else if (!scope->sees_load || !is_named(name, "load"))
+        report_unknown_name(scope->binder, name, "statistic");
+    return formula;
+}
+
+static const struct formula *bind_member(const struct scope *scope, const struct expression *member)
+{
+    const struct expression *base = member->operands[0];
+    const struct statistic *statistic = find_statistic(scope->binder, base);
+    bool is_closing = strcmp(member->text, "closed") == 0;
+
+    if (!statistic)
+        report_unknown_name(scope->binder, base, "event or statistic");
+    else if (!scope->trigger)
+        bind_error(scope->binder, member->span,
+                   "this has a value only at an update; put it in a statistic, as in mean(...)");
+    else if (is_closing || strcmp(member->text, "value") == 0)
+        return bind_measure(scope, statistic, member->span,
+                            is_closing ? FORMULA_CLOSED : FORMULA_UPDATE);
+    else
+        bind_error(scope->binder, member->name_span, "a statistic has .value and .closed, not .%s",
+                   member->text);
+    return new_formula(FORMULA_CONSTANT);
+}
+
+/* sum(x) / count(x) has two statistics without names, under the keys of the one that they are in.
+ */
+static const struct formula *bind_inner_statistic(const struct scope *scope,
+                                                  const struct expression *call)
+{
+    struct statistic inner = {.name = span_label(call->span),
+                              .span = call->span,
+                              .body = call,
+                              .keys = scope->measure->statistic->keys};
+
+    if (scope->measure->settings.aggregate != AGGREGATE_DERIVED)
+        bind_error(scope->binder, call->span,
+                   "give this statistic a name of its own, and use that here");
+    return bind_measure(scope, KEEP_COPY(inner), call->span, FORMULA_MEASURE);
+}
+
+static const struct formula *bind_operands(const struct scope *scope,
+                                           const struct expression *expression,
+                                           enum formula_kind kind, enum arithmetic operation)
+{
+    struct formula *formula = new_formula(kind);
+
+    formula->operation = operation;
+    for (int i = 0; i < expression->operand_count; i++)
+        formula->operands[i] = bind_formula(scope, expression->operands[i]);
+    return formula;
+}
+
+static const struct formula *bind_call(const struct scope *scope, const struct expression *call)
+{
+    static const char *const known[] = {"count",    "sum",    "min",       "max",  "mean",
+                                        "variance", "stddev", "histogram", "mode", "median",
+                                        "quantile", "top",    "balanced",  "freq", "fold"};
+    struct suggestion suggestion = {.typed = call->text};
+    bool is_minimum = strcmp(call->text, "min") == 0;
+
+    if (is_aggregate_call(call))
+        return bind_inner_statistic(scope, call);
+    if (call->operand_count == 2 && (is_minimum || strcmp(call->text, "max") == 0))
+        return bind_operands(scope, call, FORMULA_ARITHMETIC,
+                             is_minimum ? ARITHMETIC_MIN : ARITHMETIC_MAX);
+    for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
+        suggestion_consider(&suggestion, known[i]);
+    bind_error(scope->binder, call->name_span, "there is no statistic function '%s'%s", call->text,
+               suggestion_text(&suggestion));
+    return new_formula(FORMULA_CONSTANT);
+}
+
+const struct formula *bind_formula(const struct scope *scope, const struct expression *expression)
+{
+    struct reach reach = {0};
+
+    find_reach(scope, expression, &reach);
+    if (reach.event && !reach.needs_more && (scope->trigger || expression->kind != EXPRESSION_CALL))
+        return bind_column(scope, expression, &reach);
+    switch (expression->kind) {
+    case EXPRESSION_INTEGER:
+        return constant_formula(datum_integer(expression->number));
+    case EXPRESSION_REAL:
+        return constant_formula(datum_real(expression->real));
+    case EXPRESSION_STRING:
+        return constant_formula(datum_text(expression->text));
+    case EXPRESSION_NAME:
+        return bind_name(scope, expression);
+    case EXPRESSION_MEMBER:
+        return bind_member(scope, expression);
+    case EXPRESSION_CALL:
+        return bind_call(scope, expression);
+    case EXPRESSION_ARITHMETIC:
+        return bind_operands(scope, expression, FORMULA_ARITHMETIC, expression->operation);
+    case EXPRESSION_CONTAINS:
+        return bind_operands(scope, expression, FORMULA_CONTAINS, 0);
+    case EXPRESSION_CONDITIONAL:
+        return bind_operands(scope, expression, FORMULA_SELECT, 0);
+    case EXPRESSION_NOT:
+        return negate_formula(bind_formula(scope, expression->operands[0]));
+    case EXPRESSION_NEGATE:
+        return join_formulas(ARITHMETIC_SUBTRACT, constant_formula(datum_integer(0)),
+                             bind_formula(scope, expression->operands[0]));
+    default:
+        bind_error(scope->binder, expression->span,
+                   "this operator works only on the fields of one event");
+        return new_formula(FORMULA_CONSTANT);
+    }
+}

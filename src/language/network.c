@@ -1,0 +1,223 @@
+/* Binds a whole specification, and decides what stays in the kernel. */
+#include <string.h>
+
+#include "language/binder.h"
+
+void bind_error(struct binder *binder, struct span span, const char *format, ...)
+{
+    va_list values;
+
+    va_start(values, format);
+    if (!binder->failed)
+        span_verror(span, format, values);
+    va_end(values);
+    binder->failed = true;
+}
+
+const struct event *find_event(const struct binder *binder, const struct expression *name)
+{
+    FOR_EACH_POINTER (const struct event, event, binder->specification->events)
+        if (name->kind == EXPRESSION_NAME && strcmp(event->name, name->text) == 0)
+            return event;
+    return NULL;
+}
+
+const struct statistic *find_statistic(const struct binder *binder, const struct expression *name)
+{
+    FOR_EACH_POINTER (const struct statistic, statistic, binder->specification->statistics)
+        if (name->kind == EXPRESSION_NAME && strcmp(statistic->name, name->text) == 0)
+            return statistic;
+    return NULL;
+}
+
+void report_unknown_name(struct binder *binder, const struct expression *name, const char *wanted)
+{
+    struct suggestion suggestion = {.typed = span_label(name->name_span)};
+
+    FOR_EACH_POINTER (const struct event, event, binder->specification->events)
+        suggestion_consider(&suggestion, event->name);
+    FOR_EACH_POINTER (const struct statistic, statistic, binder->specification->statistics)
+        suggestion_consider(&suggestion, statistic->name);
+    bind_error(binder, name->name_span, "there is no %s '%s'%s", wanted, suggestion.typed,
+               suggestion_text(&suggestion));
+}
+
+int key_index(const GArray *keys, const char *name)
+{
+    for (guint i = 0; i < keys->len; i++)
+        if (strcmp(ELEMENT(struct field, keys, i)->name, name) == 0)
+            return (int)i;
+    return -1;
+}
+
+const struct measure *measure_of_statistic(const struct network *network,
+                                           const struct statistic *statistic)
+{
+    FOR_EACH_POINTER (const struct measure, measure, network->measures)
+        if (measure->statistic == statistic)
+            return measure;
+    return NULL;
+}
+
+unsigned stream_column(struct stream *stream, const char *label,
+                       const struct expression *expression)
+{
+    for (guint i = 0; i < stream->columns->len; i++)
+        if (strcmp(ELEMENT(struct column, stream->columns, i)->label, label) == 0)
+            return i;
+    g_array_append_vals(stream->columns, &(struct column){.label = label, .expression = expression},
+                        1);
+    return stream->columns->len - 1;
+}
+
+static void bind_emit(struct binder *binder, const struct expression *emitted)
+{
+    struct expression name = {
+        .kind = EXPRESSION_NAME, .text = emitted->text, .name_span = emitted->name_span};
+    const struct statistic *statistic = find_statistic(binder, &name);
+    const struct event *event = find_event(binder, &name);
+
+    if (statistic && emitted->kind == EXPRESSION_NAME) {
+        bind_statistic(binder, statistic, emitted->span)->is_emitted = true;
+        return;
+    }
+    if (!event) {
+        report_unknown_name(binder, &name, "event");
+        return;
+    }
+    struct stream *stream = stream_of(binder->network, event);
+    if (stream->is_emitted)
+        bind_error(binder, emitted->span, "'%s' is emitted already", event->name);
+    stream->is_emitted = stream->sends_rows = true;
+    stream->emits_all_fields = emitted->kind == EXPRESSION_NAME;
+    for (int i = 0; i < emitted->operand_count; i++) {
+        guint count = stream->columns->len;
+        unsigned column =
+            stream_column(stream, span_label(emitted->operands[i]->span), emitted->operands[i]);
+
+        if (column == count)
+            g_array_append_val(stream->printed, column);
+    }
+}
+
+static void bind_sample_rate(struct binder *binder, struct stream *stream)
+{
+    struct statistic rate = {.name = "sample", .keys = keep_array(sizeof(struct field))};
+    struct scope scope = {
+        .binder = binder, .measure = new_measure(KEEP_COPY(rate)), .sees_load = true};
+
+    stream->sample_rate = bind_formula(&scope, stream->event->sample_rate);
+    stream->sample_keys = scope.measure;
+}
+
+static bool is_column_or_absent(const struct formula *formula)
+{
+    return !formula || formula->kind == FORMULA_COLUMN;
+}
+
+/* The kernel knows no order of events, no time, and no other statistic. */
+static bool needs_user_space(const struct measure *measure)
+{
+    const struct trigger *update = &measure->update;
+    enum aggregate aggregate = measure->settings.aggregate;
+
+    if (aggregate == AGGREGATE_DERIVED)
+        return false;
+    if (aggregate == AGGREGATE_FOLD || is_interval(measure) || measure->inputs->len ||
+        measure->timers->len)
+        return true;
+    if (aggregate == AGGREGATE_FREQUENCY || aggregate == AGGREGATE_LIMIT_FREQUENCY)
+        return update->guard != NULL;
+    return update->on_rows->kind != FORMULA_LABEL || !is_column_or_absent(measure->value) ||
+           !is_column_or_absent(update->guard);
+}
+
+static void request_columns(struct network *network, struct measure *measure)
+{
+    FOR_EACH_POINTER (struct formula, formula, measure->columns)
+        formula->index = stream_column(stream_of(network, formula->event),
+                                       span_label(formula->expression->span), formula->expression);
+    FOR_EACH (struct stream, stream, network->streams) {
+        if (!has_label(measure->events, stream->event->index))
+            continue;
+        unsigned *columns = measure->key_columns[stream->event->index] =
+            keep(g_new0(unsigned, measure->keys->len + 1));
+
+        stream->sends_rows = true;
+        stream->sends_misses |= measure->takes_misses;
+        FOR_EACH (struct field, key, measure->keys)
+            *columns++ = stream_column(stream, span_label(key->expression->span), key->expression);
+    }
+}
+
+static char *table_description(const struct measure *measure)
+{
+    GString *text = g_string_new(NULL);
+
+    g_string_printf(
+        text, "%lu\n%s\n%s", measure->events, span_label(measure->value->expression->span),
+        measure->update.guard ? span_label(measure->update.guard->expression->span) : "");
+    FOR_EACH (struct field, key, measure->keys)
+        g_string_append_printf(text, "\n%s", span_label(key->expression->span));
+    return g_string_free(text, false);
+}
+
+static void place_measures(struct network *network)
+{
+    g_autoptr(GHashTable) tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (guint i = network->measures->len; i-- > 0;) {
+        struct measure *measure = network->measures->pdata[i];
+
+        measure->is_streamed |= measure->is_emitted || needs_user_space(measure);
+        FOR_EACH_POINTER (struct measure, input, measure->inputs) {
+            input->is_streamed |= measure->is_streamed;
+            input->is_watched |= measure->is_streamed;
+        }
+    }
+    FOR_EACH_POINTER (struct measure, measure, network->measures) {
+        enum aggregate aggregate = measure->settings.aggregate;
+
+        measure->is_estimate = storage_of(aggregate) == STORAGE_MONITOR;
+        FOR_EACH_POINTER (struct measure, input, measure->inputs)
+            measure->is_estimate |= input->is_estimate;
+        FOR_EACH (struct stream, stream, network->streams)
+            measure->is_estimate |=
+                stream->sample_rate && has_label(measure->events, stream->event->index);
+        if (measure->is_streamed) {
+            request_columns(network, measure);
+        } else if (storage_of(aggregate) == STORAGE_TALLY && aggregate != AGGREGATE_HISTOGRAM) {
+            /* The mode, the median and the top of one value need its counts only once. */
+            char *description = table_description(measure);
+
+            measure->owner = g_hash_table_lookup(tables, description) ?: measure;
+            g_hash_table_insert(tables, description, (void *)measure->owner);
+        }
+    }
+}
+
+bool network_build(struct network *network, const struct specification *specification)
+{
+    g_autoptr(GHashTable) measures = g_hash_table_new(NULL, NULL);
+    struct binder binder = {
+        .specification = specification, .network = network, .measures = measures};
+
+    *network = (struct network){keep_array(sizeof(struct stream)), keep_list()};
+    FOR_EACH_POINTER (const struct event, event, specification->events) {
+        struct stream stream = {.event = event,
+                                .columns = keep_array(sizeof(struct column)),
+                                .printed = keep_array(sizeof(unsigned))};
+
+        g_array_append_val(network->streams, stream);
+    }
+    FOR_EACH_POINTER (const struct statistic, statistic, specification->statistics)
+        bind_statistic(&binder, statistic, statistic->span);
+    FOR_EACH_POINTER (const struct expression, emitted, specification->emitted)
+        bind_emit(&binder, emitted);
+    FOR_EACH (struct stream, stream, network->streams)
+        if (stream->event->sample_rate)
+            bind_sample_rate(&binder, stream);
+    if (!binder.failed)
+        place_measures(network);
+    return !binder.failed;
+}

@@ -1,0 +1,140 @@
+/*
+ * The events and statistics of a specification, with their names resolved: what reads what, in
+ * which order, and which part runs in the kernel. It is the same for any source of rows.
+ */
+#pragma once
+
+#include "base/datum.h"
+#include "language/syntax.h"
+#include "shared/statistics.h"
+
+struct measure;
+
+/* A value that a row carries. The kernel's compiler fills in the kind. */
+struct column {
+    const char *label;
+    const struct expression *expression;
+    enum datum_kind kind;
+};
+
+enum formula_kind {
+    FORMULA_CONSTANT,
+    FORMULA_COLUMN,
+    FORMULA_LABEL,   /* whether the row is an occurrence of the event */
+    FORMULA_MEASURE, /* a statistic's value now */
+    FORMULA_UPDATE,  /* the value with which a statistic was just updated */
+    FORMULA_CLOSED,  /* the value with which an interval just closed */
+    FORMULA_MEMORY,
+    FORMULA_KEY,
+    FORMULA_LOAD,
+    FORMULA_ATOM,
+    FORMULA_ARITHMETIC,
+    FORMULA_CONTAINS,
+    FORMULA_SELECT,
+};
+
+/* An expression for user space. Each part that needs only one event's row is a column. */
+struct formula {
+    enum formula_kind kind;
+    enum arithmetic operation;
+    const struct formula *operands[3];
+    struct datum constant;
+    const struct event *event;
+    const struct expression *expression;
+    const struct measure *measure;
+    unsigned index;    /* of the column, key or atom */
+    bool from_opening; /* the column as it was when the interval opened */
+};
+
+struct update_source {
+    const struct measure *measure;
+    bool on_closing;
+};
+
+struct timer {
+    uint64_t nanoseconds;
+    bool repeats;
+    const struct event *reset; /* NULL if nothing restarts it */
+};
+
+struct trigger {
+    const struct formula *on_rows; /* over labels; NULL if no row matches */
+    uint64_t events;               /* a mask of those that it names */
+    GArray *updates;
+    uint32_t timers; /* a mask of the measure's */
+    const struct formula *guard;
+};
+
+/* A statistic, resolved. */
+struct measure {
+    const struct statistic *statistic;
+    const char *name;
+    uint8_t index; /* in the order of dependency */
+
+    struct statistic_settings settings;
+    GArray *keys; /* fields */
+
+    const struct formula *value; /* what is added; a fold's next memory; a formula over atoms */
+    struct datum
+        parameter; /* of quantile, top and balanced; a fold's first memory; a share's scale */
+    struct trigger update, opening, closing;
+    GArray *timers;
+    uint64_t events;
+    bool takes_misses;  /* rows on which none of its events occur matter too */
+    GPtrArray *inputs;  /* measures */
+    GPtrArray *columns; /* its formulas that read columns */
+    unsigned *key_columns[MAX_EVENTS];
+
+    enum datum_kind key_kinds[MAX_KEYS], letter_kind; /* of one that the kernel keeps */
+
+    bool is_emitted;
+    bool is_watched;  /* another one in user space reads it */
+    bool is_streamed; /* fed by rows in user space; otherwise kept in the kernel or derived when
+                         read */
+    bool is_estimate;
+    const struct measure *owner; /* whose memory it reads: its own, or an equal table's */
+};
+
+struct stream {
+    const struct event *event;
+    GArray *columns;
+    GArray *printed; /* indexes of columns */
+    bool is_emitted, emits_all_fields, sends_rows, sends_misses;
+    const struct formula *sample_rate;
+    const struct measure *sample_keys; /* whose keys the rate depends on, or NULL */
+};
+
+struct network {
+    GArray *streams; /* one for each event */
+    GPtrArray *measures;
+};
+
+bool network_build(struct network *network, const struct specification *specification);
+
+static inline struct stream *stream_of(const struct network *network, const struct event *event)
+{
+    return ELEMENT(struct stream, network->streams, event->index);
+}
+
+static inline bool is_in_kernel(const struct measure *measure)
+{
+    return !measure->is_streamed && measure->settings.aggregate != AGGREGATE_DERIVED;
+}
+
+static inline bool is_table(const struct measure *measure)
+{
+    return measure->settings.aggregate == AGGREGATE_HISTOGRAM ||
+           measure->settings.aggregate == AGGREGATE_TOP;
+}
+
+static inline bool is_interval(const struct measure *measure)
+{
+    return measure->statistic->opening.trigger != NULL;
+}
+
+const struct measure *measure_of_statistic(const struct network *network,
+                                           const struct statistic *statistic);
+unsigned stream_column(struct stream *stream, const char *label,
+                       const struct expression *expression);
+/* Its place among the keys, or -1. */
+int key_index(const GArray *keys, const char *name);

@@ -1,0 +1,310 @@
+/* The statistics' keys and memories, and reading them. */
+#include "monitors/state.h"
+
+static guint hash_key(const void *pointer)
+{
+    const struct key *key = pointer;
+    guint hash = 0;
+
+    for (unsigned i = 0; i < key->count; i++)
+        hash = hash * 31 + datum_hash(&key->values[i]);
+    return hash;
+}
+
+static int compare_keys(const struct key *a, const struct key *b)
+{
+    int order = 0;
+
+    for (unsigned i = 0; i < a->count && !order; i++)
+        order = datum_compare(&a->values[i], &b->values[i]);
+    return order;
+}
+
+static gboolean keys_match(const void *a, const void *b)
+{
+    return compare_keys(a, b) == 0;
+}
+
+struct key project_key(const struct key *key, const GArray *given, const GArray *wanted)
+{
+    struct key part = {0};
+
+    FOR_EACH (struct field, name, wanted)
+        part.values[part.count++] = key->values[key_index(given, name->name)];
+    return part;
+}
+
+struct group *find_group(const struct measure_state *state, const struct key *key)
+{
+    return g_hash_table_lookup(state->groups, key);
+}
+
+struct group *add_group(struct measure_state *state, const struct key *key)
+{
+    struct group *group = g_malloc0(offsetof(struct group, key) + key_size(key->count));
+
+    group->measure = state->measure;
+    group->key.count = key->count;
+    for (unsigned i = 0; i < key->count; i++)
+        group->key.values[i] = datum_copy(key->values[i]);
+    if (!is_interval(state->measure))
+        memory_init(&group->memory, state->measure);
+    g_hash_table_insert(state->groups, &group->key, group);
+    return group;
+}
+
+static void free_instance(struct instance *instance, const struct measure *measure)
+{
+    if (instance->deadline)
+        g_sequence_remove(instance->deadline);
+    for (size_t i = 0; i < instance->opening_count; i++)
+        datum_free((struct datum *)(instance->opening + 1) + i);
+    g_free(instance->opening);
+    memory_free(&instance->memory, measure);
+    g_free(instance);
+}
+
+void remove_instance(struct measure_state *state, struct group *group, struct instance *instance)
+{
+    if (storage_of(state->measure->settings.aggregate) == STORAGE_TALLY)
+        state->letters -= tally_letters(instance->memory.tally);
+    state->instances--;
+    g_queue_unlink(&group->instances, &instance->link);
+    free_instance(instance, state->measure);
+}
+
+static void free_group(void *pointer)
+{
+    struct group *group = pointer;
+
+    while (group->instances.length)
+        free_instance(g_queue_pop_head_link(&group->instances)->data, group->measure);
+    if (!is_interval(group->measure))
+        memory_free(&group->memory, group->measure);
+    for (unsigned i = 0; i < group->key.count; i++)
+        datum_free(&group->key.values[i]);
+    g_free(group->resettable);
+    g_free(group);
+}
+
+struct engine *engine_new(const struct network *network, size_t capacity, int64_t start,
+                          struct engine_listener listener)
+{
+    struct engine *engine = KEEP_NEW(struct engine);
+
+    *engine = (struct engine){.network = network,
+                              .listener = listener,
+                              .capacity = capacity,
+                              .now = start,
+                              .states = keep(g_new0(struct measure_state, network->measures->len)),
+                              .streamed = keep_list(),
+                              .updates = keep_array(sizeof(struct update)),
+                              .alarms = g_sequence_new(g_free)};
+    FOR_EACH_POINTER (const struct measure, measure, network->measures) {
+        struct measure_state *state = &engine->states[measure->index];
+
+        state->measure = measure;
+        state->groups = g_hash_table_new_full(hash_key, keys_match, NULL, free_group);
+        memory_init(&state->untouched, measure);
+        FOR_EACH_POINTER (const struct formula, column, measure->columns)
+            state->keeps_opening |= column->from_opening;
+        if (!measure->is_streamed)
+            continue;
+        g_ptr_array_add(engine->streamed, state);
+        if (!measure->keys->len && measure->timers->len)
+            add_group(state, &(struct key){0});
+        start_timers(engine, state);
+    }
+    return engine;
+}
+
+void engine_free(struct engine *engine)
+{
+    FOR_EACH_POINTER (const struct measure, measure, engine->network->measures) {
+        g_hash_table_unref(engine->states[measure->index].groups);
+        memory_free(&engine->states[measure->index].untouched, measure);
+    }
+    g_sequence_free(engine->alarms);
+}
+
+void engine_step(struct engine *engine, const struct row *row)
+{
+    if (!engine->streamed->len)
+        return;
+    fire_alarms(engine, row->time, false);
+    take_step(engine, (struct cause){.row = row});
+}
+
+void engine_advance(struct engine *engine, int64_t time)
+{
+    fire_alarms(engine, time, true);
+}
+
+void engine_note_loss(struct engine *engine, bool only_rows)
+{
+    engine->lost_rows = true;
+    engine->lost_calls |= !only_rows;
+}
+
+struct omissions *engine_omissions(struct engine *engine, const struct measure *measure)
+{
+    return &engine->states[measure->index].omissions;
+}
+
+void engine_doubt(struct engine *engine, const struct measure *measure)
+{
+    engine->states[measure->index].is_in_doubt = true;
+}
+
+void engine_clear(struct engine *engine, const struct measure *measure)
+{
+    g_hash_table_remove_all(engine->states[measure->index].groups);
+}
+
+struct memory *engine_memory(struct engine *engine, const struct measure *measure,
+                             const struct key *key)
+{
+    struct measure_state *state = &engine->states[measure->index];
+
+    return &(find_group(state, key) ?: add_group(state, key))->memory;
+}
+
+static const struct memory *memory_at(const struct engine *engine, const struct measure *measure,
+                                      const struct key *key)
+{
+    const struct measure_state *state = &engine->states[measure->owner->index];
+    const struct group *group = key ? find_group(state, key) : NULL;
+
+    return group ? &group->memory : &state->untouched;
+}
+
+/* A derived statistic is worked out when it is read, so that it needs no rows of its own. */
+static struct datum value_at(struct engine *engine, const struct measure *measure,
+                             const struct key *key, const struct memory *memory)
+{
+    if (measure->settings.aggregate != AGGREGATE_DERIVED)
+        return memory_value(memory, measure);
+
+    struct frame frame = frame_for(engine, measure, key);
+    return evaluate(measure->value, &frame);
+}
+
+static struct datum read_measure(const struct frame *frame, const struct measure *measure)
+{
+    struct key part = {0};
+    const struct key *key = frame->key || !measure->keys->len ? &part : NULL;
+
+    if (frame->key)
+        part = project_key(frame->key, frame->key_names, measure->keys);
+    return value_at(frame->engine, measure, key, memory_at(frame->engine, measure, key));
+}
+
+struct frame frame_for(struct engine *engine, const struct measure *measure, const struct key *key)
+{
+    return (struct frame){
+        .key = key, .key_names = measure->keys, .read_measure = read_measure, .engine = engine};
+}
+
+struct datum engine_evaluate(struct engine *engine, const struct measure *scope,
+                             const struct formula *formula, const struct key *key, double load)
+{
+    struct frame frame = frame_for(engine, scope, key);
+
+    frame.load = load;
+    return evaluate(formula, &frame);
+}
+
+static bool is_incomplete(const struct engine *engine, const struct measure *measure)
+{
+    const struct measure_state *state = &engine->states[measure->owner->index];
+
+    if (engine->lost_calls || (engine->lost_rows && measure->is_streamed) || state->is_in_doubt ||
+        state->omissions.refused || state->omissions.unknown)
+        return true;
+    FOR_EACH_POINTER (const struct measure, input, measure->inputs)
+        if (is_incomplete(engine, input))
+            return true;
+    return false;
+}
+
+struct reading reading_of(struct engine *engine, const struct measure *measure,
+                          const struct key *key, const struct memory *memory)
+{
+    return (struct reading){.measure = measure,
+                            .time = engine->now,
+                            .key = key,
+                            .value = value_at(engine, measure, key, memory),
+                            .memory = memory,
+                            .omissions = engine->states[measure->owner->index].omissions,
+                            .is_incomplete = is_incomplete(engine, measure)};
+}
+
+static void add_keys(struct engine *engine, const struct measure *measure, const GArray *names,
+                     GHashTable *keys)
+{
+    GHashTableIter groups;
+    void *key;
+
+    if (measure->settings.aggregate == AGGREGATE_DERIVED) {
+        FOR_EACH_POINTER (const struct measure, input, measure->inputs)
+            if (input->keys->len == names->len)
+                add_keys(engine, input, names, keys);
+        return;
+    }
+    g_hash_table_iter_init(&groups, engine->states[measure->owner->index].groups);
+    while (g_hash_table_iter_next(&groups, &key, NULL)) {
+        struct key ordered = project_key(key, measure->keys, names);
+
+        g_hash_table_add(keys, g_memdup2(&ordered, key_size(ordered.count)));
+    }
+}
+
+static int in_key_order(const void *a, const void *b)
+{
+    return compare_keys(*(const struct key *const *)a, *(const struct key *const *)b);
+}
+
+GPtrArray *engine_keys(struct engine *engine, const struct measure *measure)
+{
+    g_autoptr(GHashTable) found = g_hash_table_new_full(hash_key, keys_match, g_free, NULL);
+    GPtrArray *keys = g_ptr_array_new_with_free_func(g_free);
+    GHashTableIter all;
+    void *key;
+
+    if (measure->keys->len)
+        add_keys(engine, measure, measure->keys, found);
+    else
+        g_hash_table_add(found, g_malloc0(key_size(0)));
+    for (g_hash_table_iter_init(&all, found); g_hash_table_iter_next(&all, &key, NULL);
+         g_hash_table_iter_steal(&all))
+        g_ptr_array_add(keys, key);
+    g_ptr_array_sort(keys, in_key_order);
+    return keys;
+}
+
+static void read_intervals(struct engine *engine, const struct group *group, GArray *readings)
+{
+    for (GList *link = group ? group->instances.head : NULL; link; link = link->next) {
+        const struct instance *instance = link->data;
+        struct reading reading = reading_of(engine, group->measure, &group->key, &instance->memory);
+
+        reading.occasion = OCCASION_OPEN;
+        reading.opened = instance->opened;
+        g_array_append_val(readings, reading);
+    }
+}
+
+GArray *engine_read(struct engine *engine, const struct measure *measure, const GPtrArray *keys)
+{
+    GArray *readings = NEW_ARRAY(struct reading);
+
+    FOR_EACH_POINTER (const struct key, key, keys) {
+        if (is_interval(measure)) {
+            read_intervals(engine, find_group(&engine->states[measure->index], key), readings);
+            continue;
+        }
+        struct reading reading = reading_of(engine, measure, key, memory_at(engine, measure, key));
+        g_array_append_val(readings, reading);
+    }
+    return readings;
+}

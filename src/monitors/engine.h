@@ -1,0 +1,58 @@
+/* Runs a network's statistics over rows and time, and says what their values are. */
+#pragma once
+
+#include "monitors/evaluate.h"
+#include "monitors/memory.h"
+
+enum occasion { OCCASION_REPORT, OCCASION_OPEN, OCCASION_CLOSED, OCCASION_UPDATE };
+
+/* A statistic's value for one key. */
+struct reading {
+    const struct measure *measure;
+    enum occasion occasion;
+    int64_t time, opened; /* the second for an interval */
+    const struct key *key;
+    struct datum value;
+    const struct memory *memory; /* for a median's middle letters, and for tables */
+    struct omissions omissions;
+    bool is_incomplete;
+};
+
+struct engine_listener {
+    void (*on_reading)(const struct reading *reading,
+                       void *context); /* closings, and emitted updates */
+    void *context;
+};
+
+struct engine;
+
+/* `capacity` limits the keys, open intervals and distinct values of each statistic. */
+struct engine *engine_new(const struct network *network, size_t capacity, int64_t start,
+                          struct engine_listener listener);
+void engine_free(struct engine *engine);
+
+/* A row that is older than the engine's time is taken at that time. */
+void engine_step(struct engine *engine, const struct row *row);
+/* Fires the timers that are due up to and at `time`. */
+void engine_advance(struct engine *engine, int64_t time);
+
+/* Something was lost that the statistics in user space, or all of them, should have seen. */
+void engine_note_loss(struct engine *engine, bool only_rows);
+struct omissions *engine_omissions(struct engine *engine, const struct measure *measure);
+/* Makes its results incomplete. */
+void engine_doubt(struct engine *engine, const struct measure *measure);
+
+/* For the statistics that the kernel keeps: empty one, then fill it key by key. */
+void engine_clear(struct engine *engine, const struct measure *measure);
+struct memory *engine_memory(struct engine *engine, const struct measure *measure,
+                             const struct key *key);
+
+/* The keys that have values, in order. The caller frees these arrays, which last until the next
+ * step. */
+GPtrArray *engine_keys(struct engine *engine, const struct measure *measure);
+/* For an interval, one reading for each open one. */
+GArray *engine_read(struct engine *engine, const struct measure *measure, const GPtrArray *keys);
+
+/* With a NULL key, as for a key that has had no row. */
+struct datum engine_evaluate(struct engine *engine, const struct measure *scope,
+                             const struct formula *formula, const struct key *key, double load);

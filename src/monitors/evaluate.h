@@ -1,0 +1,26 @@
+/* The value of a formula. */
+#pragma once
+
+#include "monitors/row.h"
+
+struct update {
+    const struct measure *measure;
+    bool is_closing;
+    struct key key;
+    struct datum value;
+};
+
+/* What a formula can see. It finds undefined whatever is NULL. */
+struct frame {
+    const struct row *row, *opening;
+    const struct update *update;
+    const struct datum *memory;
+    const struct key *key;
+    const GArray *key_names;
+    struct datum (*read_measure)(const struct frame *frame, const struct measure *measure);
+    void *engine;
+    uint64_t atoms;
+    double load;
+};
+
+struct datum evaluate(const struct formula *formula, const struct frame *frame);

@@ -1,0 +1,300 @@
+/* One step: a row or a timer goes through every statistic, and so do the updates that it causes. */
+#include "monitors/state.h"
+
+/* One statistic and one key, during a step. */
+struct turn {
+    struct engine *engine;
+    struct measure_state *state;
+    struct cause cause;
+    struct frame frame;
+};
+
+static bool is_triggered(const struct turn *turn, const struct trigger *trigger)
+{
+    const struct cause *cause = &turn->cause;
+
+    if (cause->alarm)
+        return !cause->alarm->instance && trigger->timers >> cause->alarm->timer & 1;
+    if (cause->row)
+        return trigger->on_rows && datum_is_true(evaluate(trigger->on_rows, &turn->frame));
+    FOR_EACH (struct update_source, source, trigger->updates)
+        if (source->measure == cause->update->measure &&
+            source->on_closing == cause->update->is_closing)
+            return true;
+    return false;
+}
+
+/* A lower statistic may well be undefined. A row's value is so only if it was unreadable or
+ * overflowed. */
+static void note_undefined(struct turn *turn)
+{
+    const struct measure *measure = turn->state->measure;
+
+    turn->state->omissions.unknown += !measure->inputs->len;
+}
+
+static bool passes_guard(struct turn *turn, const struct trigger *trigger)
+{
+    struct datum verdict =
+        trigger->guard ? evaluate(trigger->guard, &turn->frame) : datum_truth(true);
+
+    if (!verdict.kind)
+        note_undefined(turn);
+    return datum_is_true(verdict);
+}
+
+static void announce(struct turn *turn, const struct memory *memory,
+                     const struct instance *instance, bool is_closing)
+{
+    struct engine *engine = turn->engine;
+    const struct measure *measure = turn->state->measure;
+
+    if (!measure->is_watched && !measure->is_emitted && !is_closing)
+        return;
+    struct reading reading = reading_of(engine, measure, turn->frame.key, memory);
+    reading.occasion = is_closing ? OCCASION_CLOSED : OCCASION_UPDATE;
+    reading.opened = instance ? instance->opened : 0;
+    if (measure->is_watched) {
+        struct update update = {
+            measure, is_closing, {reading.key->count}, datum_copy(reading.value)};
+
+        for (unsigned i = 0; i < update.key.count; i++)
+            update.key.values[i] = datum_copy(reading.key->values[i]);
+        g_array_append_val(engine->updates, update);
+    }
+    if (measure->is_emitted || is_closing)
+        engine->listener.on_reading(&reading, engine->listener.context);
+}
+
+static struct datum value_to_add(struct turn *turn)
+{
+    const struct measure *measure = turn->state->measure;
+    enum aggregate aggregate = measure->settings.aggregate;
+
+    if (turn->cause.row &&
+        (aggregate == AGGREGATE_FREQUENCY || aggregate == AGGREGATE_LIMIT_FREQUENCY))
+        return datum_integer(turn->cause.row->labels);
+    return measure->value ? evaluate(measure->value, &turn->frame) : datum_integer(0);
+}
+
+static void update_memory(struct turn *turn, struct memory *memory, const struct instance *instance)
+{
+    struct measure_state *state = turn->state;
+
+    turn->frame.memory = &memory->value;
+    turn->frame.opening = instance ? instance->opening : NULL;
+    if (!passes_guard(turn, &state->measure->update))
+        return;
+
+    struct datum value = value_to_add(turn);
+    enum addition addition =
+        memory_add(memory, state->measure, value, state->letters < turn->engine->capacity);
+    state->is_in_doubt |= value.is_cut;
+    state->letters += addition == ADDED_LETTER;
+    if (addition == NO_ROOM)
+        state->omissions.refused++;
+    else if (addition == UNUSABLE)
+        note_undefined(turn);
+    else
+        announce(turn, memory, instance, false);
+}
+
+/* One allocation, with the columns after the row. */
+static void keep_opening(struct instance *instance, const struct network *network,
+                         const struct row *row)
+{
+    size_t count = 0;
+
+    FOR_EACH (struct stream, stream, network->streams)
+        count += has_label(row->present, stream->event->index) * stream->columns->len;
+
+    struct row *copy = instance->opening = g_malloc(sizeof(*copy) + count * sizeof(struct datum));
+    struct datum *next = (struct datum *)(copy + 1);
+    *copy = *row;
+    FOR_EACH (struct stream, stream, network->streams) {
+        copy->columns[stream->event->index] = next;
+        for (guint i = 0; has_label(row->present, stream->event->index) && i < stream->columns->len;
+             i++)
+            *next++ = datum_copy(row->columns[stream->event->index][i]);
+    }
+    instance->opening_count = count;
+}
+
+static void open_instance(struct turn *turn, struct group *group, bool is_updated)
+{
+    struct measure_state *state = turn->state;
+    const struct statistic *statistic = state->measure->statistic;
+
+    if (state->instances == turn->engine->capacity) {
+        state->omissions.refused++;
+        return;
+    }
+    struct instance *instance = g_new0(struct instance, 1);
+    instance->link.data = instance;
+    instance->opened = turn->engine->now;
+    memory_init(&instance->memory, state->measure);
+    if (state->keeps_opening && turn->cause.row)
+        keep_opening(instance, turn->engine->network, turn->cause.row);
+    if (statistic->duration)
+        instance->deadline = set_alarm(
+            turn->engine, (struct alarm){.due = instance->opened + (int64_t)statistic->duration,
+                                         .state = state,
+                                         .group = group,
+                                         .instance = instance});
+    g_queue_push_tail_link(&group->instances, &instance->link);
+    state->instances++;
+    if (is_updated && statistic->includes_opening)
+        update_memory(turn, &instance->memory, instance);
+}
+
+static void close_instance(struct turn *turn, struct group *group, struct instance *instance)
+{
+    announce(turn, &instance->memory, instance, true);
+    remove_instance(turn->state, group, instance);
+}
+
+/* Close, update, open: so one event can end an interval and begin the next. */
+static void step_interval(struct turn *turn, struct group *group, bool opens)
+{
+    const struct measure *measure = turn->state->measure;
+    bool closes = is_triggered(turn, &measure->closing),
+         updates = is_triggered(turn, &measure->update);
+
+    for (GList *link = group->instances.head, *next; link && closes; link = next) {
+        struct instance *instance = link->data;
+
+        next = link->next;
+        turn->frame.opening = instance->opening;
+        if (!passes_guard(turn, &measure->closing))
+            continue;
+        if (updates && measure->statistic->includes_closing)
+            update_memory(turn, &instance->memory, instance);
+        close_instance(turn, group, instance);
+    }
+    for (GList *link = group->instances.head; link && updates; link = link->next)
+        update_memory(turn, &((struct instance *)link->data)->memory, link->data);
+    if (opens)
+        open_instance(turn, group, updates);
+}
+
+static void restart_timers(struct turn *turn, struct group *group)
+{
+    const GArray *timers = turn->state->measure->timers;
+
+    for (guint i = 0; turn->cause.row && i < timers->len; i++) {
+        const struct event *reset = ELEMENT(struct timer, timers, i)->reset;
+
+        if (reset && has_label(turn->cause.row->labels, reset->index))
+            restart_timer(turn->engine, turn->state, group, i);
+    }
+}
+
+static struct group *group_for(struct turn *turn, const struct key *key, bool is_needed)
+{
+    struct measure_state *state = turn->state;
+    struct group *group = find_group(state, key);
+
+    if (group || !is_needed)
+        return group;
+    if (g_hash_table_size(state->groups) < turn->engine->capacity)
+        return add_group(state, key);
+    state->omissions.refused++;
+    return NULL;
+}
+
+static void step_key(struct turn *turn, const struct key *key)
+{
+    const struct measure *measure = turn->state->measure;
+
+    turn->frame.key = key;
+    bool opens = is_triggered(turn, &measure->opening) && passes_guard(turn, &measure->opening);
+    bool updates = !is_interval(measure) && is_triggered(turn, &measure->update);
+    struct group *group =
+        group_for(turn, key, opens || updates || (turn->cause.row && measure->timers->len));
+
+    if (!group)
+        return;
+    if (turn->cause.alarm && turn->cause.alarm->instance)
+        close_instance(turn, group, turn->cause.alarm->instance);
+    else if (is_interval(measure))
+        step_interval(turn, group, opens);
+    else if (updates)
+        update_memory(turn, &group->memory, NULL);
+    restart_timers(turn, group);
+    if (is_interval(measure) && !group->instances.length && !measure->timers->len)
+        g_hash_table_remove(turn->state->groups, &group->key);
+}
+
+static void step_row(struct turn *turn)
+{
+    const struct measure *measure = turn->state->measure;
+    const struct row *row = turn->cause.row;
+    uint64_t seen = measure->events & (measure->takes_misses ? row->present : row->labels);
+    struct key key;
+
+    if (!seen)
+        return;
+    int event = __builtin_ctzll(seen & row->labels ?: seen);
+    key.count = measure->keys->len;
+    for (unsigned i = 0; i < key.count; i++) {
+        key.values[i] = row->columns[event][measure->key_columns[event][i]];
+        turn->state->is_in_doubt |= key.values[i].is_cut;
+        if (!key.values[i].kind) {
+            turn->state->omissions.unknown++;
+            return;
+        }
+    }
+    step_key(turn, &key);
+}
+
+static void step_alarm(struct turn *turn)
+{
+    GHashTableIter groups;
+    void *key;
+
+    if (turn->cause.alarm->group) {
+        step_key(turn, &turn->cause.alarm->group->key);
+        return;
+    }
+    g_hash_table_iter_init(&groups, turn->state->groups);
+    while (g_hash_table_iter_next(&groups, &key, NULL))
+        step_key(turn, key);
+}
+
+static void step_update(struct turn *turn, struct update update)
+{
+    const struct measure *measure = turn->state->measure;
+
+    turn->cause = (struct cause){.update = &update};
+    turn->frame.row = NULL;
+    turn->frame.update = &update;
+    if (is_triggered(turn, &measure->update) || is_triggered(turn, &measure->opening) ||
+        is_triggered(turn, &measure->closing)) {
+        struct key key = project_key(&update.key, update.measure->keys, measure->keys);
+
+        step_key(turn, &key);
+    }
+    turn->cause.update = turn->frame.update = NULL;
+}
+
+void take_step(struct engine *engine, struct cause cause)
+{
+    FOR_EACH_POINTER (struct measure_state, state, engine->streamed) {
+        struct turn turn = {engine, state, cause, frame_for(engine, state->measure, NULL)};
+        guint from_below = state->measure->inputs->len ? engine->updates->len : 0;
+
+        turn.frame.row = cause.row;
+        if (cause.row)
+            step_row(&turn);
+        else if (cause.alarm->state == state)
+            step_alarm(&turn);
+        for (guint i = 0; i < from_below; i++)
+            step_update(&turn, *ELEMENT(struct update, engine->updates, i));
+    }
+    FOR_EACH (struct update, update, engine->updates) {
+        datum_free(&update->value);
+        for (unsigned i = 0; i < update->key.count; i++)
+            datum_free(&update->key.values[i]);
+    }
+    g_array_set_size(engine->updates, 0);
+}

@@ -1,0 +1,206 @@
+#include "probes/feed.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "probes/packed.h"
+#include "probes/sampling.h"
+#include "probes/snapshot.h"
+
+#define ROW_RING_BYTES (16 << 20)
+#define ROWS_A_TURN 16384
+/* How long a row may take from its time stamp to the ring before a timer overtakes it. */
+#define ROW_DELAY_NS 2000000
+
+struct feed {
+    struct tracer_bpf *bpf;
+    const struct network *network;
+    struct feed_settings settings;
+    struct engine *engine;
+    struct ring_buffer *ring;
+    struct sampler sampler;
+    struct row row;
+    uint64_t sending_misses; /* a mask of events */
+    uint64_t rows, late_rows;
+    int64_t clock; /* up to which timers have fired */
+    int rows_left;
+    bool *has_warned; /* for each measure */
+};
+
+static bool sends_rows(const struct network *network)
+{
+    FOR_EACH (struct stream, stream, network->streams)
+        if (stream->sends_rows)
+            return true;
+    return false;
+}
+
+void size_row_ring(struct tracer_bpf *bpf, const struct network *network)
+{
+    if (sends_rows(network))
+        bpf_map__set_max_entries(bpf->maps.rows, ROW_RING_BYTES);
+}
+
+static int take_row(void *context, void *data, size_t size)
+{
+    struct feed *feed = context;
+    const struct row_message *message = data;
+    const __u64 *words = message->words;
+    struct datum values[ROW_WORDS / 2], *next = values;
+    struct row *row = &feed->row;
+
+    /*
+     * A row is stamped just before it enters the ring. So if an earlier entry has a later stamp,
+     * that time too fell within this probe's run, and taking it keeps all rows in order of time.
+     */
+    row->time = MAX(row->time, (int64_t)message->time);
+    feed->late_rows += row->time < feed->clock;
+    row->time = MAX(row->time, feed->clock);
+    row->tid = message->tid;
+    row->labels = message->labels & message->events;
+    row->present = message->events & (message->labels | feed->sending_misses);
+    for (uint64_t rest = row->present; rest; rest &= rest - 1) {
+        const struct stream *stream =
+            ELEMENT(struct stream, feed->network->streams, __builtin_ctzll(rest));
+
+        row->columns[stream->event->index] = next;
+        FOR_EACH (struct column, column, stream->columns)
+            *next++ = unpack_datum(&words, column->kind);
+    }
+    engine_step(feed->engine, row);
+    for (uint64_t rest = row->labels; rest; rest &= rest - 1) {
+        const struct stream *stream =
+            ELEMENT(struct stream, feed->network->streams, __builtin_ctzll(rest));
+
+        if (stream->is_emitted)
+            feed->settings.on_row(stream, row, feed->settings.listener.context);
+    }
+    feed->rows++;
+    return --feed->rows_left > 0 ? 0 : -EAGAIN;
+}
+
+struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
+                      const struct feed_settings *settings, int64_t start)
+{
+    struct feed *feed = KEEP_NEW(struct feed);
+    const struct network *network = plan->program.network;
+
+    *feed = (struct feed){.bpf = bpf,
+                          .network = network,
+                          .settings = *settings,
+                          .row.pid = plan->process->pid,
+                          .has_warned = keep(g_new0(bool, network->measures->len))};
+    if (sends_rows(network) &&
+        !(feed->ring = ring_buffer__new(bpf_map__fd(bpf->maps.rows), take_row, feed, NULL))) {
+        print_error("cannot map the ring buffer of rows: %s", strerror(errno));
+        return NULL;
+    }
+    FOR_EACH (struct stream, stream, network->streams)
+        feed->sending_misses |= (uint64_t)stream->sends_misses << stream->event->index;
+    FOR_EACH_POINTER (const struct measure, measure, network->measures)
+        bpf->bss->statistics[measure->index] = measure->settings;
+    feed->engine = engine_new(network, settings->capacity, start, settings->listener);
+    feed->sampler = sampler_new(network, bpf_map__fd(bpf->maps.sample_rates));
+    if (feed->sampler.is_needed)
+        sampler_update(&feed->sampler, feed->engine);
+    return feed;
+}
+
+void feed_free(struct feed *feed)
+{
+    ring_buffer__free(feed->ring);
+    engine_free(feed->engine);
+}
+
+bool feed_needs_pumping(const struct feed *feed)
+{
+    return feed->network->streams->len > 0;
+}
+
+static void warn_of_full_table(const struct measure *measure, size_t capacity)
+{
+    enum aggregate aggregate = measure->settings.aggregate;
+    const char *monitor = aggregate == AGGREGATE_MODE || aggregate == AGGREGATE_TOP ? "limit mode"
+                          : aggregate == AGGREGATE_MEDIAN || aggregate == AGGREGATE_QUANTILE
+                              ? "limit median"
+                              : NULL;
+
+    warn("the table of '%s' is full, so it is incomplete; raise --table-size from %zu%s%s%s",
+         measure->name, capacity, monitor ? ", or estimate it in constant memory with '" : "",
+         monitor ?: "", monitor ? "'" : "");
+}
+
+static uint64_t refusals(const struct feed *feed, const struct measure *measure)
+{
+    return measure->is_streamed
+               ? engine_omissions(feed->engine, measure)->refused
+               : feed->bpf->bss->omissions[OMISSIONS_OF_STATISTIC(measure->owner->index)].refused;
+}
+
+static void note_losses(struct feed *feed)
+{
+    const struct tracer_bpf__bss *kernel = feed->bpf->bss;
+    uint64_t undecided = 0;
+
+    for (int cause = 0; cause < LOSS_CAUSES; cause++)
+        if (kernel->losses[cause] && cause != LOSS_RING_FULL && cause != LOSS_TABLE_FULL &&
+            cause != LOSS_HEAP_TABLE &&
+            (cause != LOSS_DESCENDANT || feed->settings.follows_children))
+            engine_note_loss(feed->engine, cause == LOSS_ROW_RING_FULL);
+    FOR_EACH (struct stream, stream, feed->network->streams)
+        undecided |= (uint64_t)(kernel->omissions[stream->event->index].unknown > 0)
+                     << stream->event->index;
+    FOR_EACH_POINTER (const struct measure, measure, feed->network->measures) {
+        if (measure->events & undecided)
+            engine_doubt(feed->engine, measure->owner);
+        if (!feed->has_warned[measure->index] && refusals(feed, measure)) {
+            feed->has_warned[measure->index] = true;
+            warn_of_full_table(measure, feed->settings.capacity);
+        }
+    }
+}
+
+struct engine *feed_snapshot(struct feed *feed)
+{
+    if (feed->network->measures->len)
+        take_snapshot(feed->bpf, feed->network, feed->engine);
+    note_losses(feed);
+    return feed->engine;
+}
+
+bool feed_pump(struct feed *feed, int64_t horizon)
+{
+    int64_t began = monotonic_ns();
+
+    note_losses(feed);
+    feed->rows_left = ROWS_A_TURN;
+    if (feed->ring)
+        ring_buffer__consume(feed->ring);
+    if (feed->rows_left > 0) {
+        feed->clock = MAX(feed->clock, horizon ?: began - ROW_DELAY_NS);
+        engine_advance(feed->engine, feed->clock);
+    }
+    if (!horizon && sampler_is_due(&feed->sampler)) {
+        int64_t sampling_began = monotonic_ns();
+
+        sampler_update(&feed->sampler, feed_snapshot(feed));
+        sampler_rest(&feed->sampler, monotonic_ns() - sampling_began);
+    }
+    return feed->rows_left <= 0;
+}
+
+void feed_add_totals(struct feed *feed, struct totals *totals)
+{
+    totals->rows = feed->rows;
+    totals->late_rows = feed->late_rows;
+    FOR_EACH (struct stream, stream, feed->network->streams) {
+        struct event_total total = {stream->event->name,
+                                    feed->bpf->bss->omissions[stream->event->index]};
+
+        g_array_append_val(totals->events, total);
+    }
+    FOR_EACH_POINTER (const struct measure, measure, feed->network->measures)
+        if (measure->is_streamed)
+            totals->losses[LOSS_TABLE_FULL] += refusals(feed, measure);
+}

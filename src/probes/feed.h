@@ -1,0 +1,36 @@
+/* Feeds the engine from the kernel: rows, the time, snapshots and losses. Sets sampling rates in
+ * return. */
+#pragma once
+
+#include "monitors/engine.h"
+#include "probes/findings.h"
+#include "probes/plan.h"
+
+/* The kernel wakes nobody for a row, so rows are fetched this often. */
+#define FEED_INTERVAL_NS 5000000
+
+struct tracer_bpf;
+struct feed;
+
+struct feed_settings {
+    size_t capacity;
+    bool follows_children;
+    void (*on_row)(const struct stream *stream, const struct row *row, void *context);
+    struct engine_listener listener;
+};
+
+/* Before loading. */
+void size_row_ring(struct tracer_bpf *bpf, const struct network *network);
+
+/* NULL after an error. */
+struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
+                      const struct feed_settings *settings, int64_t start);
+void feed_free(struct feed *feed);
+
+/* Whether feed_pump has to be called every FEED_INTERVAL_NS. */
+bool feed_needs_pumping(const struct feed *feed);
+/* Returns whether more rows are waiting. `horizon` is when tracing ended, or 0. */
+bool feed_pump(struct feed *feed, int64_t horizon);
+/* Brings the statistics that the kernel keeps up to date. */
+struct engine *feed_snapshot(struct feed *feed);
+void feed_add_totals(struct feed *feed, struct totals *totals);
