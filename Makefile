@@ -53,13 +53,13 @@ unit-tests: $(UNIT_TESTS)
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
-bench-programs: $(BUILD)/tests/bench/copy_loop $(BUILD)/tests/bench/empty_probe
+bench-programs: $(BUILD)/tests/bench/call_loop $(BUILD)/tests/bench/empty_probe $(BUILD)/tests/bench/convergence
 
-$(BUILD)/tests/bench/copy_loop $(BUILD)/examples/greeter: $(BUILD)/%: %.c
+$(BUILD)/tests/bench/call_loop $(BUILD)/examples/greeter: $(BUILD)/%: %.c
 	@mkdir -p $(@D)
 	$(CC) $(WARNINGS) -O2 -g -fno-builtin -fno-inline -U_FORTIFY_SOURCE -o $@ $<
 
-$(BUILD)/tests/bench/empty_probe: $(BUILD)/tests/bench/empty_probe.o $(LIBRARY_OBJECTS)
+$(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 # One target for each file, so that make -j checks them side by side.

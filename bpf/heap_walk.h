@@ -11,6 +11,7 @@
 enum { PREVIOUS_IN_USE = 1, IS_MAPPED = 2, CHUNK_FLAGS = 7, SMALLEST_CHUNK = 32 };
 
 #define WINDOW_BYTES (WINDOW_WORDS * 8ULL)
+#define USUAL_MAPPING_THRESHOLD (128 << 10)
 #define FIRST_CHUNK_REACH 8192 /* places at which an arena's first chunk is sought */
 
 /*
@@ -151,6 +152,24 @@ INLINE void bound_by_chunk(struct thread *thread, __u64 chunk, __u64 size)
     thread->found.room = chunk_end(&thread->walk, chunk, size) - thread->found.pointer;
 }
 
+/*
+ * Where the program calls sbrk itself, its own data follows the arena at a page boundary. And a
+ * mapping may start with the program's own data, or with the header that memalign left behind.
+ */
+VERIFIED_ALONE int is_surely_a_chunk(struct thread *thread, __u64 first)
+{
+    if (!thread)
+        return false;
+    struct chunk_walk *walk = &thread->walk;
+    __u64 next = walk->chunk + walk->size;
+
+    if (!walk->mapped)
+        return walk->chunk % PAGE_BYTES || walk->chunk == first ||
+               looks_in_use(walk, walk->chunk, walk->size);
+    return next == walk->end || (!peek(next) && plausible_size(walk, next, peek(next + 8))) ||
+           (thread->found.pointer == walk->chunk + 16 && walk->size > USUAL_MAPPING_THRESHOLD);
+}
+
 /* Whether the write is certain to stay in its chunk. */
 INLINE bool bound_by_walk(struct thread *thread, __u64 first)
 {
@@ -166,13 +185,11 @@ INLINE bool bound_by_walk(struct thread *thread, __u64 first)
     if (thread->found.need <= thread->found.room)
         return true;
     /*
-     * Other threads change the heap under the walk, so an alarm takes two that agree. And where
-     * the program calls sbrk itself, its own data follows the arena at a page boundary.
+     * Other threads change the heap under the walk, so an alarm takes two that agree.
      */
     walk_chunks(thread, first, 2 * steps);
     if (!walk->arrived || walk->chunk != chunk || walk->size != size ||
-        (!walk->mapped && chunk % PAGE_BYTES == 0 && chunk != first &&
-         !looks_in_use(walk, chunk, size)))
+        !is_surely_a_chunk(thread, first))
         thread->found.region = REGION_NONE;
     return false;
 }

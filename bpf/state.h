@@ -125,7 +125,7 @@ struct thread {
 
     /* The latest call into libc from outside it that was reported, or that will be at return. */
     struct {
-        __u64 sp, return_address;
+        __u64 sp, return_address, pointer, need;
         __u32 site, forwards;
     } reported;
     __u64 awaited_sp;

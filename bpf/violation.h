@@ -52,6 +52,12 @@ INLINE bool is_forwarded(struct thread *thread, __u64 site_sp, bool kills)
     bool same_call =
         thread->reported.sp == site_sp && thread->reported.return_address == return_address;
 
+    /* musl has no unwinding rules, so there an inner call is known by its depth and its buffer. */
+    if (!site_sp)
+        return (thread->sp < thread->reported.sp &&
+                thread->message.buffer.pointer - thread->reported.pointer <
+                    thread->reported.need) ||
+               (!kills && !thread->at_return && thread->sp < thread->awaited_sp);
     if (same_call && (thread->reported.site != thread->site || site_sp != thread->sp))
         return true;
     return !kills && !thread->at_return && site_sp != thread->sp && thread->awaited_sp == site_sp;
@@ -74,7 +80,7 @@ VERIFIED_ALONE int classify_violation(struct thread *thread, __u32 check_index)
         message->key.buffer_id = message->buffer.id;
     }
 
-    if (message->buffer.region && site_flags & SITE_IN_LIBC && site_sp) {
+    if (message->buffer.region && site_flags & SITE_IN_LIBC) {
         bool kills = check->flags & CHECK_KILLS && !target.dry_run;
 
         if (is_forwarded(thread, site_sp, kills))
@@ -83,6 +89,8 @@ VERIFIED_ALONE int classify_violation(struct thread *thread, __u32 check_index)
             thread->reported.sp = site_sp;
             thread->reported.return_address = message->key.site + 1;
             thread->reported.site = thread->site;
+            thread->reported.pointer = message->buffer.pointer;
+            thread->reported.need = message->buffer.need;
             thread->reported.forwards = site_flags & SITE_FORWARDS;
         }
     }

@@ -120,13 +120,9 @@ def test_check_with_a_target_knows_its_names():
     assert_refused(contrace("check", "-e", "contract say { pre word }", "--", program), "'words'")
 
 
-def test_the_built_in_contracts_pass_check():
-    assert (
-        contrace(
-            "check", *ROOT.glob("contracts/*.contract"), *ROOT.glob("examples/*.contract")
-        ).status
-        == 0
-    )
+def test_the_built_in_contracts_and_the_examples_pass_check():
+    for path in [*ROOT.glob("contracts/*.contract"), *ROOT.glob("examples/*.contract")]:
+        assert contrace("check", path).status == 0
 
 
 def test_list_shows_the_family():
@@ -173,7 +169,7 @@ def test_explain_attaches_nothing_and_runs_nothing(tmp_path):
         (["--heap", "all", "--", "true"], "track or inspect"),
         (["--duration", "soon", "--", "true"], "30s"),
         (["strcyp", "--", "true"], "did you mean 'strcpy'"),
-        (["-e", "# nothing", "--", "true"], "no contract"),
+        (["-e", "# nothing", "--", "true"], "no contract or event"),
         (["--", "/no/such/program"], "No such file"),
         (["-o", "/no/such/file", "--", "true"], "cannot write"),
         (["-e", 'contract "libz.so":f {}', "--", "true"], "has not loaded"),

@@ -5,7 +5,7 @@ import pytest
 from support import PROGRAMS, attach, build, contrace, line_of, read_line, resume, running, tracing
 
 SOUND = re.findall(r"SCENARIO\((\w+)\)", (PROGRAMS / "sound.c").read_text())
-ON_STACK = SOUND[:6]
+ON_STACK = SOUND[:8]
 HEAP_MODES = ["track", "inspect"]
 
 
@@ -144,14 +144,18 @@ def test_a_bound_proves_nothing_when_negated():
 
 def test_a_library_that_is_loaded_later():
     result = attach(
-        ["strcpy"], [build("overflows.c", "-O2 -g -w"), "in_plugin"], {"PLUGIN": str(plugin())}
+        ["strcpy"],
+        [build("overflows.c", "-O2 -g -w -DLOADS"), "in_plugin"],
+        {"PLUGIN": str(plugin())},
     )
     assert result.violation["buffer"]["name"] == "own"
     assert result.violation["site"]["module"] == str(plugin())
 
 
 def test_an_unloaded_library_lends_no_sizes():
-    result = overflow("after_unload", "strcpy", env={"PLUGIN": str(plugin())})
+    result = overflow(
+        "after_unload", "strcpy", flags="-O2 -g -DLOADS", env={"PLUGIN": str(plugin())}
+    )
     assert_silent(result)
     assert result.checks["held"] >= 1 and result.checks["unknown"] >= 1
 

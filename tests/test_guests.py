@@ -14,6 +14,11 @@ HARD_PLACES = {
 }
 
 
+STATISTICS = """event moved = call memmove; event joined = call strncat; emit joined(src, n)
+    stat total = sum(moved.n); stat by_word = variance(joined.n) per src; stat usual = mode(joined.src)
+    stat guess = limit mode(joined.src); stat share = freq(joined) + 0 * freq(moved)"""
+
+
 @pytest.fixture(
     scope="module", params=[("6.1", "qemu64"), ("6.12", "max")], ids=lambda machine: machine[0]
 )
@@ -36,6 +41,7 @@ def results(request, tmp_path_factory):
             "false_headers",
         ],
         "threads": [*FUNCTIONS, "--heap", "inspect", "--", calls, "threads"],
+        "statistics": ["-e", STATISTICS, "strcpy", "--budget", "100%", "--", calls, "thousand"],
         "main_thread": ["strncat", "--", calls, "main_thread_exits"],
         "kill": ["strcpy", "--on-violation", "kill", "--", overflows, "two_sites"],
         "lengths": ["-e", "contract say { pre strlen(words) > 0 }", "--", functions, "lengths"],
@@ -60,6 +66,9 @@ def test_guest(results):
     assert {name: results[name].violation["buffer"]["room"] for name in HARD_PLACES} == HARD_PLACES
     assert results["sound"].status == 0 < results["sound"].checks["within_bound"]
     assert_rounds(results["threads"], 20000)
+    statistics = [record["value"] for record in results["statistics"].of_type("stat")]
+    assert statistics == [6000, 0, "more", "more", 1 / 3]
+    assert len(results["statistics"].of_type("event")) == 1000
     assert_main_threads_exit_hides_nothing(results["main_thread"])
     assert results["kill"].violation["prevented"] and results["kill"].summary["signal"] == 9
     assert results["lengths"].checks == {"held": 12, "within_bound": 0, "violated": 2, "unknown": 2}

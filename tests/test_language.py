@@ -397,3 +397,31 @@ def test_a_name_without_debug_information_asks_for_a_signature():
         "no debug information",
         "write the signature",
     )
+
+
+def test_postconditions_leave_a_later_plugins_exceptions_unharmed():
+    plugin = build("unwinding.cc", "-O2 -g -shared -fPIC", "g++")
+    result = contrace(
+        "-e", "contract apply { post result > 0 }", "--", build("host.c", "-O2 -g -DLOADS"), plugin
+    )
+    assert "caught 1" in result.stderr and result.status == 0
+
+
+@pytest.mark.parametrize("flags", ["-O0 -g", "-O2 -g"])
+def test_a_function_still_sees_its_own_return_address(flags):
+    result = contrace(
+        "-e", "contract knows_caller { post result == 1 }", "--", build("host.c", flags)
+    )
+    assert "caller known 1" in result.stderr and result.checks["held"] == 1
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("flags", ["-O0 -g", "-O2 -g"])
+def test_classes_that_travel_by_address(compiler, flags):
+    program = build("unwinding.cc", flags, compiler)
+    assert (
+        contrace(
+            "-e", "contract regrow { pre size == 42 }", "--", program, "by_hidden_pointer"
+        ).checks["held"]
+        == 1
+    )

@@ -48,10 +48,10 @@ def test_a_closed_pipe_ends_contrace_and_not_the_target(server):
 def test_killing_contrace_at_any_moment_leaves_the_target_running():
     choose = random.Random(1)
     with started(build("calls.c"), "spin") as target:
-        for _ in range(25):
-            with started(CONTRACE, "-p", target.pid, "--heap", "track"):
+        for budget in ["off"] * 20 + ["20%"] * 4:
+            with started(CONTRACE, "-p", target.pid, "--heap", "track", "--budget", budget):
                 time.sleep(choose.uniform(0, 0.25))
-        result = contrace("-p", target.pid, "--heap", "track", "--duration", "300ms")
+        result = contrace("-p", target.pid, "--heap=track", "--budget=off", "--duration=300ms")
         assert target.poll() is None
     assert (result.status, result.checks["unknown"]) == (0, 0) and result.calls["sprintf"] > 0
 
@@ -161,3 +161,15 @@ def test_a_stalled_reader_loses_no_count(tmp_path):
         result = tracer.result()
     assert result.summary["violations"] == len(result.summary["by_site"]) == sites
     assert 0 < result.summary["losses"]["ring_full"] == sites - len(result.violations)
+
+
+def test_a_reader_that_has_stopped_cannot_keep_contrace_from_ending():
+    emit = "event copied = call strcpy; emit copied"
+    with started(build("calls.c"), "spin") as target, tracing(
+        "-p", target.pid, "-e", emit
+    ) as tracer:
+        time.sleep(0.3)
+        tracer.process.send_signal(signal.SIGTERM)
+        assert tracer.process.wait(TIMEOUT) == 2
+        assert b"stopped reading" in tracer.process.stderr.read()
+        assert target.poll() is None

@@ -61,7 +61,7 @@ def test_tracing_starts_before_constructors(flags):
 
 @pytest.mark.parametrize("flags", ["-O2 -g", "-O2 -g -static"])
 def test_musl(flags):
-    result = contrace("strcpy", "--", build("calls.c", flags, "musl-gcc"), "serve", input=b"\n")
+    result = contrace("--", build("calls.c", flags, "musl-gcc"), "serve", input=b"\n")
     assert (result.calls["strcpy"], result.violation["buffer"]["name"]) == (22, "small")
 
 
@@ -272,3 +272,9 @@ def test_another_copy_of_the_program_gets_no_breakpoint():
             assert probed_byte(target) == b"\xcc" != probed_byte(other)
             assert tracer.interrupt().calls["strcpy"] == 0
         assert probed_byte(target) == probed_byte(other)
+
+
+def test_the_family_on_a_program_with_its_own_interceptors():
+    program = build("calls.c", "-O1 -g -fsanitize=address")
+    result = contrace("--", program, "thousand", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert (result.status, result.calls["strcpy"]) == (0, 1000)

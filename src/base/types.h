@@ -28,6 +28,7 @@ struct member {
 struct type {
     enum type_kind kind;
     bool is_signed;
+    bool travels_by_address; /* a C++ class that cannot be copied bit by bit */
     const char *name;
     uint64_t size;
     const struct type *target; /* of a pointer or an array */

@@ -77,15 +77,17 @@ static struct datum value_to_add(struct turn *turn)
     return measure->value ? evaluate(measure->value, &turn->frame) : datum_integer(0);
 }
 
+static bool may_update(struct turn *turn, const struct memory *memory,
+                       const struct instance *instance)
+{
+    turn->frame.memory = &memory->value;
+    turn->frame.opening = instance ? instance->opening : NULL;
+    return passes_guard(turn, &turn->state->measure->update);
+}
+
 static void update_memory(struct turn *turn, struct memory *memory, const struct instance *instance)
 {
     struct measure_state *state = turn->state;
-
-    turn->frame.memory = &memory->value;
-    turn->frame.opening = instance ? instance->opening : NULL;
-    if (!passes_guard(turn, &state->measure->update))
-        return;
-
     struct datum value = value_to_add(turn);
     enum addition addition =
         memory_add(memory, state->measure, value, state->letters < turn->engine->capacity);
@@ -97,6 +99,12 @@ static void update_memory(struct turn *turn, struct memory *memory, const struct
         note_undefined(turn);
     else
         announce(turn, memory, instance, false);
+}
+
+static void update_instance(struct turn *turn, struct instance *instance)
+{
+    if (may_update(turn, &instance->memory, instance))
+        update_memory(turn, &instance->memory, instance);
 }
 
 /* One allocation, with the columns after the row. */
@@ -144,7 +152,7 @@ static void open_instance(struct turn *turn, struct group *group, bool is_update
     g_queue_push_tail_link(&group->instances, &instance->link);
     state->instances++;
     if (is_updated && statistic->includes_opening)
-        update_memory(turn, &instance->memory, instance);
+        update_instance(turn, instance);
 }
 
 static void close_instance(struct turn *turn, struct group *group, struct instance *instance)
@@ -168,11 +176,11 @@ static void step_interval(struct turn *turn, struct group *group, bool opens)
         if (!passes_guard(turn, &measure->closing))
             continue;
         if (updates && measure->statistic->includes_closing)
-            update_memory(turn, &instance->memory, instance);
+            update_instance(turn, instance);
         close_instance(turn, group, instance);
     }
     for (GList *link = group->instances.head; link && updates; link = link->next)
-        update_memory(turn, &((struct instance *)link->data)->memory, link->data);
+        update_instance(turn, link->data);
     if (opens)
         open_instance(turn, group, updates);
 }
@@ -189,13 +197,10 @@ static void restart_timers(struct turn *turn, struct group *group)
     }
 }
 
-static struct group *group_for(struct turn *turn, const struct key *key, bool is_needed)
+static struct group *new_group(struct turn *turn, const struct key *key)
 {
     struct measure_state *state = turn->state;
-    struct group *group = find_group(state, key);
 
-    if (group || !is_needed)
-        return group;
     if (g_hash_table_size(state->groups) < turn->engine->capacity)
         return add_group(state, key);
     state->omissions.refused++;
@@ -208,10 +213,12 @@ static void step_key(struct turn *turn, const struct key *key)
 
     turn->frame.key = key;
     bool opens = is_triggered(turn, &measure->opening) && passes_guard(turn, &measure->opening);
-    bool updates = !is_interval(measure) && is_triggered(turn, &measure->update);
-    struct group *group =
-        group_for(turn, key, opens || updates || (turn->cause.row && measure->timers->len));
+    struct group *group = find_group(turn->state, key);
+    bool updates = !is_interval(measure) && is_triggered(turn, &measure->update) &&
+                   may_update(turn, group ? &group->memory : &turn->state->untouched, NULL);
 
+    if (!group && (opens || updates || (turn->cause.row && measure->timers->len)))
+        group = new_group(turn, key);
     if (!group)
         return;
     if (turn->cause.alarm && turn->cause.alarm->instance)

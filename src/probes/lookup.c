@@ -69,6 +69,24 @@ GArray *find_linked_function(const struct process *process, const char *name)
     return definitions;
 }
 
+/* Every overload of a C++ function that is in no namespace or class. */
+static void add_overloads(struct module *module, const char *name, GArray *definitions)
+{
+    const GArray *symbols = module_symbols(module)->defined;
+    g_autofree char *mangled = g_strdup_printf("%zu%s", strlen(name), name);
+
+    FOR_EACH (struct symbol, symbol, symbols) {
+        const struct definition *last = LAST_ELEMENT(struct definition, definitions);
+
+        if (symbol->type == STT_FUNC && g_str_has_prefix(symbol->name, "_Z") &&
+            !strchr(symbol->name, '.') &&
+            g_str_has_prefix(symbol->name + 2 + (symbol->name[2] == 'L'), mangled) &&
+            !(last && last->symbol == symbol->start))
+            g_array_append_vals(
+                definitions, &(struct definition){module, name, symbol->start, symbol->start}, 1);
+    }
+}
+
 static GArray *find_by_name(const struct process *process, const char *name)
 {
     GArray *definitions = keep_array(sizeof(struct definition));
@@ -81,6 +99,9 @@ static GArray *find_by_name(const struct process *process, const char *name)
     FOR_EACH_POINTER (struct module, module, process->modules)
         if (!definitions->len || !module_is_libc(module))
             add_definitions(process, module, name, REACH_ANY, definitions);
+    FOR_EACH_POINTER (struct module, module, process->modules)
+        if (!definitions->len)
+            add_overloads(module, name, definitions);
     return definitions;
 }
 
@@ -118,7 +139,7 @@ static void report_missing_function(const struct process *process, const struct 
     else if (suggestion.best)
         cure = suggestion_text(&suggestion);
     else
-        cure = "; if it is not inlined, install the program's debug symbols or probe it by address";
+        cure = "; attach once its library is loaded, install debug symbols, or probe it by address";
     span_error(point->span, "%s has no function '%s'%s", library ? library->name : "the target",
                point->name, cure);
 }

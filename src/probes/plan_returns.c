@@ -14,6 +14,12 @@ static const char *const address_readers[] = {
     "backtrace", "dl_iterate_phdr", "syscall",     "mcount",    "__fentry__", "_Unwind_Backtrace",
     NULL};
 
+/* The functions of libc that run the program's own code. */
+static const char *const callers_back[] = {
+    "qsort",   "qsort_r", "bsearch", "pthread_once", "call_once", "nftw",    "ftw",
+    "scandir", "glob",    "tsearch", "tfind",        "twalk",     "lsearch", "lfind",
+    "exit",    "dlclose", "fork",    "raise",        NULL};
+
 /* A process that uses these walks or switches its stacks. */
 static const char *const stack_walkers[] = {"__cxa_throw",
                                             "_Unwind_RaiseException",
@@ -23,27 +29,41 @@ static const char *const stack_walkers[] = {"__cxa_throw",
                                             "backtrace",
                                             NULL};
 
-static bool module_minds_swaps(struct module *module)
+enum risk {
+    RISK_NONE,
+    RISK_LATER, /* it may yet load such code */
+    RISK_NOW,
+};
+
+static enum risk module_risk(struct module *module)
 {
     if (module_is_libc(module))
-        return false;
+        return RISK_NONE;
     for (const char *const *name = stack_walkers; *name; name++)
         if (module_imports_symbol(module, *name) || module_symbol(module, *name))
-            return true;
-    return module_is_go(module) || module_switches_stacks(module);
+            return RISK_NOW;
+    if (module_is_go(module) || module_switches_stacks(module))
+        return RISK_NOW;
+    return module_imports_symbol(module, "dlopen") || module_imports_symbol(module, "dlmopen")
+               ? RISK_LATER
+               : RISK_NONE;
 }
 
-static bool process_minds_swaps(const struct process *process)
+static enum risk process_risk(const struct process *process)
 {
-    FOR_EACH_POINTER (struct module, module, process->modules)
-        if (module_minds_swaps(module))
-            return true;
-    return false;
+    enum risk risk = RISK_NONE;
+
+    for (guint i = 0; i < process->modules->len && risk != RISK_NOW; i++) {
+        enum risk of_module = module_risk(process->modules->pdata[i]);
+
+        risk = MAX(risk, of_module);
+    }
+    return risk;
 }
 
-static bool reads_return_address(const struct function *function)
+static bool is_among(const struct function *function, const char *const *names)
 {
-    for (const char *const *name = address_readers; *name; name++) {
+    for (const char *const *name = names; *name; name++) {
         const struct symbol *symbol = module_symbol(function->module, *name);
 
         if (symbol && symbol->start == function->placement.entry)
@@ -52,29 +72,51 @@ static bool reads_return_address(const struct function *function)
     return false;
 }
 
-static bool can_swap(const struct function *function, const struct flow *flow, bool process_minds)
+static bool can_swap(const struct function *function, const struct flow *flow, enum risk risk)
 {
-    bool is_libc_leaf = !flow->has_calls && !flow->leaves_module &&
-                        module_is_libc_at(function->module, function->placement.entry);
+    bool is_in_libc = module_is_libc_at(function->module, function->placement.entry);
+    bool is_leaf = !flow->has_calls && !flow->leaves_module && !flow->has_hidden_exit;
 
-    return (!process_minds || is_libc_leaf) && !reads_return_address(function);
+    if (flow->reads_return_address || is_among(function, address_readers))
+        return false;
+    if (risk == RISK_LATER)
+        return is_leaf || (is_in_libc && !is_among(function, callers_back));
+    return risk == RISK_NONE || (is_in_libc && !flow->has_calls && !flow->leaves_module);
 }
 
-static bool choose_return_method(struct function *function, const struct flow *flow,
-                                 bool process_minds)
+static bool watch_exits(struct function *function, const struct flow *flow)
 {
-    if (can_swap(function, flow, process_minds)) {
-        function->return_method = RETURN_BY_SWAP;
-        return true;
-    }
     if (flow->has_hidden_exit)
-        return fail(
-            "%s returns through a jump to other code, and a return probe could crash this "
-            "program, which unwinds or switches stacks; check its entry, or the function that it "
-            "jumps to",
-            function->name);
+        return false;
     function->return_method = RETURN_BY_EXITS;
     g_array_append_vals(function->exits, flow->returns->data, flow->returns->len);
+    return true;
+}
+
+/* An allocator neither throws nor yields, but one that records its callers reads their addresses.
+ */
+static void choose_for_allocator(struct function *function, const struct flow *flow)
+{
+    if (!flow->reads_return_address ||
+        module_is_libc_at(function->module, function->placement.entry) ||
+        !watch_exits(function, flow))
+        function->return_method = RETURN_BY_SWAP;
+}
+
+/* A contract that the user did not ask for by name is no reason to refuse the others. */
+static bool give_up_return(struct plan *plan, const struct function *function, bool needs_each)
+{
+    if (needs_each)
+        return fail("%s returns through a jump to other code, and a return probe could crash this "
+                    "program, which may "
+                    "unwind or switch stacks; check its entry, or the function that it jumps to",
+                    function->name);
+    FOR_EACH_POINTER (struct binding, binding, function->bindings)
+        binding->routine.flags &= ~BINDING_RETURNS;
+    g_ptr_array_add(
+        plan->blind_spots,
+        keep(g_strdup_printf("%s is not checked, since its return cannot be watched safely",
+                             function->name)));
     return true;
 }
 
@@ -98,11 +140,11 @@ static bool reaches_other_function(const struct plan *plan, const struct functio
 
 bool plan_returns(struct plan *plan, bool needs_each)
 {
-    bool process_minds = false;
+    enum risk risk = RISK_NONE;
 
     FOR_EACH_POINTER (struct function, function, plan->functions) {
         if (has_post_checks(function)) {
-            process_minds = process_minds_swaps(plan->process);
+            risk = process_risk(plan->process);
             break;
         }
     }
@@ -112,11 +154,13 @@ bool plan_returns(struct plan *plan, bool needs_each)
 
         function->forwards = reaches_other_function(plan, function, &flow);
         function->placement.has_jump_table = flow.has_jump_table;
-        /* An allocator neither throws nor yields. */
         if (function->allocator && function->allocator != ALLOCATOR_RELEASE)
+            choose_for_allocator(function, &flow);
+        else if (has_post_checks(function) && can_swap(function, &flow, risk))
             function->return_method = RETURN_BY_SWAP;
         else if (has_post_checks(function))
-            is_possible = choose_return_method(function, &flow, process_minds);
+            is_possible =
+                watch_exits(function, &flow) || give_up_return(plan, function, needs_each);
         flow_free(&flow);
         if (!is_possible)
             return false;

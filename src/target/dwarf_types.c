@@ -76,12 +76,57 @@ static GArray *load_members(const struct type *type)
     return origin->members;
 }
 
+/* gcc does not say so itself: a destructor, or a copy or move constructor, that does something. */
+static bool is_special_member(Dwarf_Die *function, Dwarf_Die *record)
+{
+    const char *name = die_name(function) ?: "", *class_name = die_name(record) ?: "";
+    Dwarf_Die type;
+
+    if (dwarf_hasattr(function, DW_AT_virtuality))
+        return true;
+    if (die_number(function, DW_AT_defaulted, 0) == DW_DEFAULTED_in_class ||
+        die_flag(function, DW_AT_deleted))
+        return false;
+    if (name[0] == '~')
+        return true;
+    if (strlen(name) != strcspn(class_name, "<") || strncmp(name, class_name, strlen(name)) != 0)
+        return false;
+    FOR_EACH_CHILD (parameter, function)
+        if (die_reference(&parameter, DW_AT_type, &type) &&
+            (dwarf_tag(&type) == DW_TAG_reference_type ||
+             dwarf_tag(&type) == DW_TAG_rvalue_reference_type) &&
+            die_reference(&type, DW_AT_type, &type) && dwarf_peel_type(&type, &type) == 0 &&
+            type.addr == record->addr)
+            return true;
+    return false;
+}
+
+static bool travels_by_address(Dwarf_Die *record, int depth)
+{
+    Dwarf_Die type;
+
+    if (dwarf_hasattr(record, DW_AT_calling_convention) || depth > MAX_TYPE_DEPTH)
+        return die_number(record, DW_AT_calling_convention, 0) == DW_CC_pass_by_reference;
+    FOR_EACH_CHILD (child, record) {
+        int tag = dwarf_tag(&child);
+
+        if (tag == DW_TAG_subprogram && is_special_member(&child, record))
+            return true;
+        if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
+            !dwarf_hasattr(&child, DW_AT_declaration) && die_reference(&child, DW_AT_type, &type) &&
+            dwarf_peel_type(&type, &type) == 0 && travels_by_address(&type, depth + 1))
+            return true;
+    }
+    return false;
+}
+
 static const struct type *convert_tagged(Dwarf_Die *die, int depth)
 {
     struct record_origin origin = {.die = *die};
     struct type type = {.kind = TYPE_RECORD,
                         .name = keep(g_strconcat(tag_word(die), die_name(die) ?: "{...}", NULL)),
                         .size = die_number(die, DW_AT_byte_size, 0),
+                        .travels_by_address = travels_by_address(die, 0),
                         .load_members = load_members,
                         .origin = KEEP_COPY(origin)};
 

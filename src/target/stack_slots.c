@@ -2,6 +2,7 @@
 
 #include "shared/tables.h"
 #include "target/symbols.h"
+#include "x86/frame_use.h"
 
 #define LARGEST_PADDING 15
 #define LARGEST_PADDING_AT_TOP 31 /* the stack protector's canary and its alignment come on top */
@@ -12,6 +13,7 @@ struct builder {
     const GArray *frame_rows;
     struct stack_tables tables;
     uint32_t function_count;
+    GArray *writes; /* of the current function, once they are needed */
 };
 
 /* What the unwinding rules say about a function's frame. */
@@ -88,15 +90,29 @@ static bool rebase_variables(struct function_frame *frame, const struct frame_sh
     return true;
 }
 
-static bool may_hide_object(const struct function_frame *frame, uint64_t size, uint64_t gap,
-                            bool is_top)
+static bool has_size_within(const GArray *sizes, uint64_t size, uint64_t gap)
 {
+    FOR_EACH (Dwarf_Word, other, sizes)
+        if (*other > size && *other <= size + gap)
+            return true;
+    return false;
+}
+
+static bool may_hide_object(struct builder *builder, const struct function_frame *frame,
+                            const struct range_row *slot, uint64_t gap, bool is_top)
+{
+    uint64_t size = slot->end - slot->start;
+
     if (!frame->may_share_slots || !gap)
         return false;
-    FOR_EACH (Dwarf_Word, unplaced, frame->unplaced_sizes)
-        if (*unplaced > size && *unplaced <= size + gap)
-            return true;
-    return frame->has_temporaries || gap > (is_top ? LARGEST_PADDING_AT_TOP : LARGEST_PADDING);
+    if (frame->has_temporaries || gap > (is_top ? LARGEST_PADDING_AT_TOP : LARGEST_PADDING) ||
+        has_size_within(frame->unplaced_sizes, size, gap) ||
+        has_size_within(frame->returned_sizes, size, gap))
+        return true;
+    /* A compound literal is initialised in full, and nothing writes to mere padding. */
+    builder->writes =
+        builder->writes ?: frame_writes(builder->module, frame->code, builder->frame_rows);
+    return ranges_find(builder->writes, slot->end) != NULL;
 }
 
 static void add_scopes(struct builder *builder, struct variable *first, const struct variable *end,
@@ -134,7 +150,7 @@ static struct variable *add_slot(struct builder *builder, const struct function_
 
     bool is_top = next == all_end || next->start >= top;
     uint64_t gap = (is_top ? top : next->start) - row.end;
-    if (may_hide_object(frame, row.end - row.start, gap, is_top)) {
+    if (may_hide_object(builder, frame, &row, gap, is_top)) {
         row.object.slack = gap;
         row.object.exact = false;
     }
@@ -160,6 +176,7 @@ static void add_function(struct function_frame *frame, void *context)
     for (struct variable *at = ELEMENT(struct variable, frame->variables, 0);
          at <= ELEMENT(struct variable, frame->variables, frame->variables->len - 1);)
         at = add_slot(builder, frame, at, slot_key(0, -(int32_t)shape.saved_bytes));
+    g_clear_pointer(&builder->writes, g_array_unref);
     FOR_EACH (struct range, range, frame->code) {
         struct range_row row = {
             .start = range->start, .end = range->end, .function = builder->function_count};

@@ -3,8 +3,8 @@
  *
  * Compilers let objects share a slot, and some of those have no name in DWARF: temporaries,
  * compound literals, and variables whose code was merged with another branch's. So a slot is as
- * large as its largest variable, and counts as exact only where the frame leaves no room for a
- * larger object beyond what alignment explains.
+ * large as its largest variable, and counts as exact only where alignment explains the gap after it
+ * and nothing hints at a larger object.
  */
 #pragma once
 

@@ -12,6 +12,7 @@ struct walk {
     void (*visit)(struct function_frame *, void *);
     void *context;
     bool is_clang, is_c;
+    GArray *returned_sizes;
 };
 
 static void walk_declarations(const struct walk *walk, Dwarf_Die *parent, int depth);
@@ -65,7 +66,7 @@ static void add_variable(struct function_frame *frame, Dwarf_Die *die, Dwarf_Die
     }
 }
 
-static bool may_hold_functions(int tag)
+static bool is_record(int tag)
 {
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
@@ -86,7 +87,7 @@ static void walk_scope(const struct walk *walk, struct function_frame *frame, Dw
             walk_scope(walk, frame, &child, depth + 1);
         else if (tag == DW_TAG_subprogram)
             walk_function(walk, &child, depth + 1);
-        else if (may_hold_functions(tag) && !walk->is_c)
+        else if (is_record(tag) && !walk->is_c)
             walk_declarations(walk, &child, depth + 1);
     }
 }
@@ -102,6 +103,7 @@ static void walk_function(const struct walk *walk, Dwarf_Die *function, int dept
                                    .base = read_frame_base(function),
                                    .variables = variables,
                                    .unplaced_sizes = unplaced_sizes,
+                                   .returned_sizes = walk->returned_sizes,
                                    .has_temporaries = !walk->is_c};
 
     /* Without optimisation clang gives every object a slot of its own, and keeps a frame pointer.
@@ -128,6 +130,20 @@ static void walk_declarations(const struct walk *walk, Dwarf_Die *parent, int de
     }
 }
 
+static void find_returned_sizes(Dwarf_Die *unit, GArray *sizes)
+{
+    FOR_EACH_CHILD (child, unit) {
+        Dwarf_Die type;
+        Dwarf_Word size;
+
+        if ((dwarf_tag(&child) == DW_TAG_subprogram ||
+             dwarf_tag(&child) == DW_TAG_subroutine_type) &&
+            die_reference(&child, DW_AT_type, &type) && dwarf_peel_type(&type, &type) == 0 &&
+            is_record(dwarf_tag(&type)) && dwarf_aggregate_size(&type, &size) == 0)
+            g_array_append_val(sizes, size);
+    }
+}
+
 void visit_function_frames(struct module *module, void (*visit)(struct function_frame *, void *),
                            void *context)
 {
@@ -135,14 +151,18 @@ void visit_function_frames(struct module *module, void (*visit)(struct function_
     Dwarf_Die die;
 
     for (Dwarf_CU *unit = NULL; next_unit(module, &unit, &die);) {
+        g_autoptr(GArray) returned_sizes = NEW_ARRAY(Dwarf_Word);
         int language = dwarf_srclang(&die);
         struct walk walk = {.visit = visit,
                             .context = context,
+                            .returned_sizes = returned_sizes,
                             .is_clang = unit_is_clangs(&die),
                             .is_c = language == DW_LANG_C || language == DW_LANG_C89 ||
                                     language == DW_LANG_C99 || language == DW_LANG_C11 ||
                                     language == LANGUAGE_C17};
 
+        if (walk.is_c)
+            find_returned_sizes(&die, returned_sizes);
         if (language != DW_LANG_Go)
             walk_declarations(&walk, &die, 0);
     }

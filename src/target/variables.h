@@ -17,6 +17,8 @@ struct function_frame {
     GArray *variables;
     GArray
         *unplaced_sizes; /* of aggregates that may be in the frame, but DWARF does not say where */
+    const GArray
+        *returned_sizes; /* of the structs that the unit's functions return, as temporaries */
     bool may_share_slots;
     bool has_temporaries; /* unnamed objects are everywhere, as in C++ */
 };

@@ -42,8 +42,9 @@ static void classify_part(struct classes *classes, const struct type *type, uint
 
 static struct classes classify(const struct type *type)
 {
-    struct classes classes = {
-        .in_memory = type->size > 16, .words = MIN((type->size + 7) / 8, 2), .alignment = 8};
+    struct classes classes = {.in_memory = type->size > 16 || type->travels_by_address,
+                              .words = MIN((type->size + 7) / 8, 2),
+                              .alignment = 8};
 
     classify_part(&classes, type, 0, 0);
     return classes;
@@ -58,6 +59,9 @@ void abi_place_parameters(struct signature *signature)
     uint64_t stack = 0;
 
     FOR_EACH (struct parameter, parameter, signature->parameters) {
+        if (parameter->type->travels_by_address)
+            parameter->type = type_pointer_to(parameter->type);
+
         struct classes classes = classify(parameter->type);
         int integer_words = classes.is_integer[0] + classes.is_integer[1];
         int vector_words = (int)classes.words - integer_words;

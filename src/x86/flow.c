@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "target/symbols.h"
-#include "x86/decode.h"
+#include "x86/frame_use.h"
 #include "x86/frames.h"
 
 #define MAX_INSTRUCTIONS 200000
@@ -52,6 +52,21 @@ static void sweep_function(struct exploration *exploration, uint64_t address)
         g_array_append_val(exploration->pending, at);
 }
 
+static bool reads_return_address(struct module *module, const struct instruction *instruction)
+{
+    const ZydisDecodedOperand *source =
+        &instruction->operands[instruction->info.mnemonic != ZYDIS_MNEMONIC_PUSH];
+    struct range_row row;
+    int64_t offset;
+
+    return (instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV ||
+            instruction->info.mnemonic == ZYDIS_MNEMONIC_PUSH) &&
+           source->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+           (source->mem.base == ZYDIS_REGISTER_RSP || source->mem.base == ZYDIS_REGISTER_RBP) &&
+           frame_row_at(module, instruction->address, &row) &&
+           frame_offset(source, &row.frame, &offset) && offset == -8;
+}
+
 /* Returns whether control can go on to the next instruction. */
 static bool visit(struct exploration *exploration, const struct instruction *instruction)
 {
@@ -82,6 +97,7 @@ static bool visit(struct exploration *exploration, const struct instruction *ins
         }
         return false;
     default:
+        flow->reads_return_address |= reads_return_address(exploration->module, instruction);
         return instruction->info.mnemonic != ZYDIS_MNEMONIC_UD2 &&
                instruction->info.mnemonic != ZYDIS_MNEMONIC_HLT &&
                instruction->info.mnemonic != ZYDIS_MNEMONIC_INT3;

@@ -7,6 +7,7 @@ struct flow {
     GArray *returns;     /* the addresses of its ret instructions */
     GHashTable *reached; /* the addresses of all its instructions */
     bool has_calls;
+    bool reads_return_address;
     bool has_jump_table;  /* or some other jump through a register */
     bool has_hidden_exit; /* it may return through code that was not seen */
     bool leaves_module;   /* by a jump through the GOT */

@@ -5,6 +5,7 @@
 
 #include "target/debug_file.h"
 #include "x86/abi.h"
+#include "x86/frame_use.h"
 
 #define LARGEST_SAVE_AREA 128
 
@@ -142,5 +143,11 @@ GArray *frame_table(struct module *module)
     FOR_EACH (GElf_Phdr, load, module->loads)
         if (load->p_flags & PF_X && (module_cfi(module, 0) || module_cfi(module, 1)))
             add_code(module, load->p_vaddr, load->p_vaddr + load->p_filesz, rows);
+
+    /* After a shift the rules describe a frame that is not there yet, so unwinding must stop. */
+    g_autoptr(GArray) shifts = frame_shifts(module);
+    FOR_EACH (uint64_t, address, shifts)
+        if (ranges_find(rows, *address))
+            g_array_remove_index(rows, ranges_after(rows, *address) - 1);
     return rows;
 }

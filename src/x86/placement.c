@@ -7,6 +7,7 @@
 #include "x86/frames.h"
 
 #define MAX_BLOCK_BYTES 96
+#define NEARBY_SYMBOL_BYTES 1024
 #define NOT_AN_ARGUMENT (-1)
 
 static const int argument_registers[ARGUMENT_REGISTERS] = {RDI, RSI, RDX, RCX, R8, R9};
@@ -191,18 +192,29 @@ static bool is_inside_block(const struct placement *placement, uint64_t address)
     return address > placement->entry && address <= placement->address;
 }
 
-/* Decodes the instruction that covers `address`, reading on from a known start. */
-static bool decode_covering(struct module *module, uint64_t address,
-                            struct instruction *instruction)
+/* Where an instruction is known to start, not far before `address`; or 0. */
+static uint64_t known_start(struct module *module, uint64_t address, bool *has_rules)
 {
+    const GArray *symbols = module_symbols(module)->defined;
+    guint after = ranges_after(symbols, address);
+    const struct symbol *symbol = after ? ELEMENT(struct symbol, symbols, after - 1) : NULL;
     struct range_row row;
 
-    if (!frame_row_at(module, address, &row))
-        return false;
-    for (instruction->next = row.start; instruction->next <= address;)
+    *has_rules = frame_row_at(module, address, &row);
+    if (*has_rules)
+        return row.start;
+    return symbol && symbol_is_code(symbol) && address - symbol->start < NEARBY_SYMBOL_BYTES
+               ? symbol->start
+               : 0;
+}
+
+static bool decode_covering(struct module *module, uint64_t start, uint64_t address,
+                            struct instruction *instruction)
+{
+    for (instruction->next = start; start && instruction->next <= address;)
         if (!decode_instruction(module, instruction->next, instruction))
             return false;
-    return true;
+    return start != 0;
 }
 
 /* The bytes before `end` would refer to the inside of the block, if they ended an instruction. */
@@ -210,7 +222,9 @@ static void judge_reference(struct module *module, struct placement *placement, 
 {
     struct instruction instruction = {0};
 
-    if (!decode_covering(module, end - 1, &instruction)) {
+    bool has_rules;
+
+    if (!decode_covering(module, known_start(module, end - 1, &has_rules), end - 1, &instruction)) {
         stay_at_entry(module, placement,
                       "code without unwinding rules may jump into its first block");
         return;
@@ -219,7 +233,7 @@ static void judge_reference(struct module *module, struct placement *placement, 
     if (instruction.next != end || (!is_branch && instruction.info.mnemonic != ZYDIS_MNEMONIC_LEA))
         return;
     /* A plain jump is emulated too, and a probe on it can excuse the hit that follows. */
-    if (instruction.info.mnemonic == ZYDIS_MNEMONIC_JMP && is_emulated(&instruction) &&
+    if (has_rules && instruction.info.mnemonic == ZYDIS_MNEMONIC_JMP && is_emulated(&instruction) &&
         !placement->stack_used && instruction.address != placement->address)
         g_array_append_val(placement->side_entrances, instruction.address);
     else

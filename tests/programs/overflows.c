@@ -231,6 +231,7 @@ static void through_pointers(void)
         copies[i](name, text(28), 28);
 }
 
+#ifdef LOADS
 static void in_plugin(void)
 {
     void (*overflow)(void) = dlsym(dlopen(getenv("PLUGIN"), RTLD_NOW), "overflow_own_stack");
@@ -254,6 +255,10 @@ static void after_unload(void)
         exit(1);
     strcpy(global, text(40));
 }
+#else
+#define in_plugin abort
+#define after_unload abort
+#endif
 
 SCENARIOS(SCENARIO(global), SCENARIO(far_caller), SCENARIO(main_threads_stack),
           SCENARIO(other_threads_stack), SCENARIO(under_signal), SCENARIO(under_return_probe),

@@ -61,6 +61,36 @@ static void compound_literal(void)
     consume(strcpy(small, text(15)));
 }
 
+/* These two exceed the variable by no more than its padding. */
+SEPARATE static void close_literal(void)
+{
+    char small[24];
+
+    if (yes)
+        consume(strcpy((char[32]){0}, text(31)));
+    consume(strcpy(small, text(23)));
+}
+
+struct label {
+    char text[40];
+};
+
+SEPARATE struct label make_label(void)
+{
+    struct label label;
+
+    strcpy(label.text, text(39));
+    return label;
+}
+
+SEPARATE static void returned_struct(void)
+{
+    char small[33];
+
+    make_label();
+    consume(strcpy(small, text(32)));
+}
+
 static void whole_struct(void)
 {
     static struct record {
@@ -186,6 +216,42 @@ static void freed_by_vfork_child(void)
     consume(memcpy(before + 3000, text(6000), 6000));
 }
 
+/* memalign leaves a header behind, and mremap makes it stale. */
+static void remapped(void)
+{
+    char *block = realloc(aligned_alloc(64, 300000), 1 << 20);
+
+    consume(memcpy(block, text(1 << 20), 1 << 20));
+}
+
+static void own_mapping(void)
+{
+    uint64_t *words =
+        mmap(NULL, 1 << 24, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    words[1] = 4098;
+    consume(memcpy(words + 2, text(8192), 8192));
+}
+
+SEPARATE static void restore_frames(char *frames, const char *copy)
+{
+    consume(memcpy(frames, copy, 256));
+}
+
+/* Moves to another stack as greenlet does, here by no distance, and copies its frames in. */
+SEPARATE static void copied_stack(void)
+{
+    static char copy[256];
+    char *frames;
+
+    USE(__builtin_frame_address(0));
+    __asm__ volatile("add %1, %%rsp; add %1, %%rbp; mov %%rsp, %0" : "=b"(frames) : "a"(0L));
+    for (size_t i = 0; i < sizeof(copy); i++)
+        copy[i] = ((volatile char *)frames)[i];
+    restore_frames(frames, copy);
+    USE(frames);
+}
+
 static void own_sbrk(void)
 {
     free(malloc(1));
@@ -272,9 +338,10 @@ static void changing_heap(void)
         pthread_join(threads[i], NULL);
 }
 
-SCENARIOS(SCENARIO(merged_branches), SCENARIO(compound_literal), SCENARIO(whole_struct),
-          SCENARIO(variable_length), SCENARIO(realigned), SCENARIO(pushed_arguments),
-          SCENARIO(false_headers), SCENARIO(usable_size), SCENARIO(moving_realloc),
-          SCENARIO(reused_address), SCENARIO(freed_by_vfork_child), SCENARIO(own_sbrk),
-          SCENARIO(own_section), SCENARIO(thread_local), SCENARIO(coroutine_stack),
-          SCENARIO(changing_heap))
+SCENARIOS(SCENARIO(merged_branches), SCENARIO(compound_literal), SCENARIO(close_literal),
+          SCENARIO(returned_struct), SCENARIO(whole_struct), SCENARIO(variable_length),
+          SCENARIO(realigned), SCENARIO(pushed_arguments), SCENARIO(false_headers),
+          SCENARIO(usable_size), SCENARIO(moving_realloc), SCENARIO(reused_address),
+          SCENARIO(freed_by_vfork_child), SCENARIO(remapped), SCENARIO(own_mapping),
+          SCENARIO(copied_stack), SCENARIO(own_sbrk), SCENARIO(own_section), SCENARIO(thread_local),
+          SCENARIO(coroutine_stack), SCENARIO(changing_heap))

@@ -1,4 +1,5 @@
 // Exceptions and temporaries, which return probes and stack bounds must both survive.
+#include <memory>
 #include <stdexcept>
 #include <string>
 
@@ -9,6 +10,15 @@ extern "C" SEPARATE int halve(int number)
     if (number % 2)
         throw std::runtime_error("odd");
     return number == 6 ? -1 : number / 2;
+}
+
+extern "C" bool catch_from(int (*apply)(int (*)(int), int))
+{
+    try {
+        return apply(halve, 1) < 0;
+    } catch (const std::runtime_error &) {
+        return true;
+    }
 }
 
 static void exceptions()
@@ -48,4 +58,15 @@ static void with_new()
     delete[] block;
 }
 
-SCENARIOS(SCENARIO(exceptions), SCENARIO(temporary), SCENARIO(with_new))
+SEPARATE std::unique_ptr<char[]> regrow(std::unique_ptr<char[]> old, long size)
+{
+    USE(old.get());
+    return std::unique_ptr<char[]>(new char[size]);
+}
+
+static void by_hidden_pointer()
+{
+    USE(regrow(nullptr, 42).get());
+}
+
+SCENARIOS(SCENARIO(by_hidden_pointer), SCENARIO(exceptions), SCENARIO(temporary), SCENARIO(with_new))

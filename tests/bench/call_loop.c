@@ -1,4 +1,4 @@
-/* For each line "PLACE COUNT", makes that many strcpy calls there and prints the ns per call. */
+/* For each line "WORK COUNT", makes that many calls and prints the ns per call. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +43,37 @@ __attribute__((noinline)) static void copy_to_callers_stack(long count)
     copy_to(places, count);
 }
 
+/* The kernel emulates the first instruction of one, and only the third of the other. */
+void starts_with_push(unsigned long number), starts_with_mov(unsigned long number);
+__asm__(".text; .globl starts_with_push, starts_with_mov\n"
+        ".type starts_with_push, @function; .type starts_with_mov, @function\n"
+        "starts_with_push: .cfi_startproc; push %rbx; pop %rbx; ret; .cfi_endproc\n"
+        ".size starts_with_push, .-starts_with_push\n"
+        "starts_with_mov: .cfi_startproc; mov %rdi, %rax; test %rax, %rax; jz 1f; 1: ret; "
+        ".cfi_endproc\n"
+        ".size starts_with_mov, .-starts_with_mov");
+
+static unsigned long next_random(void)
+{
+    static unsigned long state = 1;
+
+    state = state * 6364136223846793005UL + 1442695040888963407UL;
+    return state >> 32;
+}
+
+static void call(void (*function)(unsigned long), long count, unsigned long letters)
+{
+    for (long i = 0; i < count; i++)
+        function(next_random() % letters);
+}
+
+static void allocate_and_free(unsigned long size)
+{
+    void *volatile block = malloc(size + 1);
+
+    free(block);
+}
+
 static void allocate(void)
 {
     for (int i = 0; i < SLOTS; i++) {
@@ -54,6 +85,7 @@ static void allocate(void)
 
 int main(void)
 {
+    static char input_buffer[256]; /* so that stdio allocates nothing once a tracer is counting */
     char line[64];
 
     for (int i = 0; i < SLOTS; i++) {
@@ -61,13 +93,21 @@ int main(void)
         globals[i] = global[i];
     }
     puts("ready");
+    setvbuf(stdin, input_buffer, _IOFBF, sizeof(input_buffer));
     while (fflush(stdout) == 0 && fgets(line, sizeof(line), stdin)) {
         const char *place = strtok(line, " ");
         long count = strtol(strtok(NULL, " "), NULL, 10);
 
-        allocate();
+        if (strcmp(place, "heap") == 0 || strcmp(place, "interior") == 0)
+            allocate();
         double start = now();
-        if (strcmp(place, "stack") == 0)
+        if (strcmp(place, "malloc") == 0)
+            call(allocate_and_free, count, 1000);
+        else if (strcmp(place, "push") == 0 || strcmp(place, "mov") == 0)
+            call(*place == 'p' ? starts_with_push : starts_with_mov, count, 1000);
+        else if (strcmp(place, "few") == 0 || strcmp(place, "many") == 0)
+            call(starts_with_push, count, *place == 'f' ? 16 : 1UL << 32);
+        else if (strcmp(place, "stack") == 0)
             copy_to_own_stack(count);
         else if (strcmp(place, "caller") == 0)
             copy_to_callers_stack(count);
