@@ -143,21 +143,25 @@ VERIFIED_ALONE int scan_write(struct thread *thread, __u64 first)
 enum first_look { LOOK_DECIDED, LOOK_COVERED, LOOK_CLEAR, LOOK_UNSURE };
 
 /*
- * One read serves the word before the pointer and the whole range of a short write. COVERED: that
- * word could be a header that covers the write. CLEAR: it is none, and nor is any in the range.
+ * One read serves the whole range of a short write, and the word before a pointer that may start a
+ * block. COVERED: that word could be a header that covers the write. CLEAR: no word could be one.
  */
 INLINE enum first_look take_first_look(struct thread *thread, __u64 word_before, __u64 stop)
 {
-    __u64 words[SHORT_READ_WORDS] = {}, span = ((stop - word_before - 1) & ~15ULL) + 8;
-    bool is_short = span <= sizeof(words);
+    bool may_start_block = thread->found.pointer % 16 == 0;
+    __u64 first = may_start_block ? word_before : word_before + 16;
+    __u64 words[SHORT_READ_WORDS] = {}, span = ((stop - first - 1) & ~15ULL) + 8;
+    bool is_clear = span <= sizeof(words);
 
-    if (!read_user(words, at_most(is_short ? span : 8, sizeof(words)), word_before))
+    if ((!is_clear && !may_start_block) ||
+        !read_user(words, at_most(is_clear ? span : 8, sizeof(words)), first))
         return LOOK_UNSURE;
-    __u64 size = thread->walk.size = plausible_size(&thread->walk, word_before - 8, words[0]);
-    bool is_clear = is_short;
     for (int i = 2; i < SHORT_READ_WORDS; i += 2)
         is_clear &= !is_in_size_range(thread, words[i]);
+    if (!may_start_block)
+        return is_clear && !is_in_size_range(thread, words[0]) ? LOOK_CLEAR : LOOK_UNSURE;
 
+    __u64 size = thread->walk.size = plausible_size(&thread->walk, word_before - 8, words[0]);
     if (!size)
         return is_clear ? LOOK_CLEAR : LOOK_UNSURE;
     if (stop <= word_before + size)

@@ -133,11 +133,11 @@ def limit_memory(cleanup):
 
 
 def budget(cleanup):
-    plain, traced = Target(cleanup), Target(cleanup)
-    tracer, _ = start_contrace(
-        cleanup, traced, "-e", "event e = call malloc; stat n = count(e)", "--budget", "20%"
-    )
-    plain_cost, traced_cost = (target.time("malloc", 1_000_000_000) for target in (plain, traced))
+    target, calls = Target(cleanup), 1_000_000_000
+    plain_cost = target.time("malloc", calls)
+    text = "event e = call malloc; stat n = count(e)"
+    tracer, _ = start_contrace(cleanup, target, "-e", text, "--budget", "20%")
+    traced_cost = target.time("malloc", calls)
     assert json.loads(stop(tracer).splitlines()[-1])["losses"]["budget"] > 0
     share = 1 - plain_cost / traced_cost
     print(f"A loop of mallocs under --budget 20% loses {share:.0%} of its time")
