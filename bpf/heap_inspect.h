@@ -18,7 +18,7 @@
 /* Could a chunk end at this size word? Its successor must fit too, unless it is the last. */
 VERIFIED_ALONE int looks_like_header(struct chunk_walk *walk, __u64 address, __u64 word)
 {
-    if (!walk || !(word & PREVIOUS_IN_USE))
+    if (!walk)
         return false;
     __u64 size = plausible_size(walk, address - 8, word), next = address - 8 + size;
 
@@ -44,13 +44,20 @@ INLINE bool is_in_size_range(const struct thread *thread, __u64 word)
     return word - SMALLEST_CHUNK < thread->walk.end - thread->walk.start;
 }
 
+/* The header after a chunk in use says so. The ends of strings mostly fail here. */
+INLINE bool may_end_chunk(const struct thread *thread, __u64 word)
+{
+    return is_in_size_range(thread, word) &&
+           (word & (8 | IS_MAPPED | PREVIOUS_IN_USE)) == PREVIOUS_IN_USE;
+}
+
 /* Leaves in `suspect` the first size word in the window that may be a header. */
 VERIFIED_ALONE int scan_window(struct thread *thread, __u64 at, __u64 words)
 {
     if (!thread)
         return LOOP_END;
     for (__u64 i = 0; i < WINDOW_WORDS && i < words; i += 2) {
-        if (is_in_size_range(thread, thread->window[i]) &&
+        if (may_end_chunk(thread, thread->window[i]) &&
             looks_like_header(&thread->walk, at + i * 8, thread->window[i])) {
             thread->suspect = at + i * 8;
             return LOOP_END;
@@ -157,9 +164,9 @@ INLINE enum first_look take_first_look(struct thread *thread, __u64 word_before,
         !read_user(words, at_most(is_clear ? span : 8, sizeof(words)), first))
         return LOOK_UNSURE;
     for (int i = 2; i < SHORT_READ_WORDS; i += 2)
-        is_clear &= !is_in_size_range(thread, words[i]);
+        is_clear &= !may_end_chunk(thread, words[i]);
     if (!may_start_block)
-        return is_clear && !is_in_size_range(thread, words[0]) ? LOOK_CLEAR : LOOK_UNSURE;
+        return is_clear && !may_end_chunk(thread, words[0]) ? LOOK_CLEAR : LOOK_UNSURE;
 
     __u64 size = thread->walk.size = plausible_size(&thread->walk, word_before - 8, words[0]);
     if (!size)

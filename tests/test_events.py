@@ -15,9 +15,11 @@ def test_the_fields_of_events():
     result = contrace(
         "-e",
         """
-        event entered = call parse_header when len < 4096 with offset = conn->offset, far = offset > 10
+        event entered = call parse_header when len < 4096
+            with offset = conn->offset, far = offset > 10
         event left = return parse_header when result < 0
-        event brief = return parse_header when result > 0 with moved = conn->offset - old(conn->offset)
+        event brief = return parse_header when result > 0
+            with moved = conn->offset - old(conn->offset)
         emit entered, left, brief(moved, conn->name, comm, uid)
     """,
         "--",
@@ -138,8 +140,8 @@ def test_a_full_table_of_intervals():
 
 def test_periodic_reports_are_whole_while_values_pour_in():
     text = (
-        NOTE
-        + "stat n = count(e); stat spread = variance(e.key + (1 << 62)); stat keyed = variance(e.key + (1 << 62)) per key"
+        NOTE + "stat n = count(e); stat spread = variance(e.key + (1 << 62)); "
+        "stat keyed = variance(e.key + (1 << 62)) per key"
     )
     result = contrace("-e", text, "--every", "20ms", "--", program(), "busy")
     counts = values(result, "n")

@@ -1,4 +1,4 @@
-"""Exact order statistics, frequency formulas and limit monitors: the published vectors, through probes."""
+"""Order statistics, frequency formulas and limit monitors: known vectors, through probes."""
 import random
 
 import pytest

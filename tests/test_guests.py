@@ -15,7 +15,8 @@ HARD_PLACES = {
 
 
 STATISTICS = """event moved = call memmove; event joined = call strncat; emit joined(src, n)
-    stat total = sum(moved.n); stat by_word = variance(joined.n) per src; stat usual = mode(joined.src)
+    stat total = sum(moved.n); stat by_word = variance(joined.n) per src
+    stat usual = mode(joined.src)
     stat guess = limit mode(joined.src); stat share = freq(joined) + 0 * freq(moved)"""
 
 

@@ -215,7 +215,8 @@ def test_intervals_overlap_and_the_open_ones_are_listed():
 def test_one_event_closes_an_interval_and_opens_the_next(options, closed):
     text = (
         NOTE
-        + f"event odd = call note when value % 2 == 1\nstat s = sum(e.value) from odd until odd {options}"
+        + "event odd = call note when value % 2 == 1\nstat s = sum(e.value) from odd until odd "
+        f"{options}"
     )
     assert values(play(text, [Call(n) for n in range(1, 6)]), "s", "closed") == closed
 
@@ -230,7 +231,8 @@ def test_folds_choices_and_complements():
         stat rises = fold(0, send.value) on send when send.value > rises; emit rises
         stat last = fold("", send.word) on send
         stat smooth = fold(0.0, 0.5 * smooth + 0.5 * send.value) on send
-        stat either = count(send or big); stat rest = count(not send); stat both = count(send and not big)
+        stat either = count(send or big); stat rest = count(not send)
+        stat both = count(send and not big)
         stat large = count(send.value >= 10); stat peak = max(users); stat spread = variance(smooth)
     """,
         transfers() + [Call(word="other")],
@@ -246,8 +248,8 @@ def test_folds_choices_and_complements():
 
 def test_an_upper_layer_never_sees_half_a_step():
     text = (
-        NOTE
-        + "stat a = count(e); stat gap = a - b; stat b = count(e); stat worst = max(gap); stat n = count(gap)"
+        NOTE + "stat a = count(e); stat gap = a - b; stat b = count(e); stat worst = max(gap); "
+        "stat n = count(gap)"
     )
     result = play(text, [Call()] * 5)
     assert (value(result, "worst"), value(result, "n")) == (0, 10)
@@ -289,7 +291,8 @@ def test_timers_fire_while_nothing_happens():
 def test_what_cannot_be_read_is_counted_and_marks_the_result():
     text = (
         NOTE + 'event named = call note when word != "x"\n'
-        "stat lengths = sum(strlen(e.word)); stat by_word = count(e) per word; stat n = count(named); stat all = count(e)"
+        "stat lengths = sum(strlen(e.word)); stat by_word = count(e) per word; "
+        "stat n = count(named); stat all = count(e)"
     )
     result = play(text, [Call(word="abc"), Call(word="NULL")])
     assert [(record["value"], record["incomplete"]) for record in result.of_type("stat")] == [

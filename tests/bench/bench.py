@@ -1,4 +1,4 @@
-"""Runs the named benchmarks, or all. Each checks its tracers' answers. Fails if a target is missed."""
+"""Runs the named benchmarks, or all. Each checks its answers, and fails if it misses a target."""
 import subprocess
 import sys
 

@@ -95,7 +95,8 @@ def printing(cleanup):
 
     ratio = cost["contrace"] / cost["bpftrace"]
     print(
-        f"  {'each malloc as JSON':<20} {cost['contrace']:9.0f} {cost['bpftrace']:9.0f} {ratio:9.2f}  "
+        f"  {'each malloc as JSON':<20} {cost['contrace']:9.0f} {cost['bpftrace']:9.0f} "
+        f"{ratio:9.2f}  "
         f"{verdict(ratio <= 0.5)} (bpftrace printed {peer_share:.0%})"
     )
     return ratio <= 0.5
@@ -107,14 +108,16 @@ def flood(cleanup):
     rate = 1e3 / target.time("malloc", calls)
     lost = calls - printed_events(tracer, reader)
     print(
-        f"\n{calls:,} rows into a pipe: {rate:.2f} million a second, {lost} lost  {verdict(rate >= 1 and not lost)}"
+        f"\n{calls:,} rows into a pipe: {rate:.2f} million a second, "
+        f"{lost} lost  {verdict(rate >= 1 and not lost)}"
     )
     return rate >= 1 and not lost
 
 
 def monitor_memory(cleanup, work):
     target = Target(cleanup)
-    text = "event e = call starts_with_push(size_t n); stat a = limit mode(e.n); stat b = limit median(e.n)"
+    text = "event e = call starts_with_push(size_t n)"
+    text += "; stat a = limit mode(e.n); stat b = limit median(e.n)"
     tracer, _ = start_contrace(cleanup, target, "-e", text)
     target.time(work, 2_000_000)
     memory = kernel_megabytes(tracer), peak_megabytes(tracer)
@@ -126,7 +129,8 @@ def limit_memory(cleanup):
     few, many = monitor_memory(cleanup, "few"), monitor_memory(cleanup, "many")
     is_met = few[0] == many[0] and abs(few[1] - many[1]) < 1
     print(
-        f"Limit monitors, 16 and 2^32 letters: {few[0] * 1e6:.0f} and {many[0] * 1e6:.0f} bytes in the kernel, "
+        f"Limit monitors, 16 and 2^32 letters: {few[0] * 1e6:.0f} and {many[0] * 1e6:.0f} "
+        "bytes in the kernel, "
         f"{few[1]:.1f} and {many[1]:.1f} MB resident  {verdict(is_met)}"
     )
     return is_met

@@ -69,4 +69,5 @@ static void by_hidden_pointer()
     USE(regrow(nullptr, 42).get());
 }
 
-SCENARIOS(SCENARIO(by_hidden_pointer), SCENARIO(exceptions), SCENARIO(temporary), SCENARIO(with_new))
+SCENARIOS(SCENARIO(by_hidden_pointer), SCENARIO(exceptions), SCENARIO(temporary),
+          SCENARIO(with_new))
