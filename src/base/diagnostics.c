@@ -26,7 +26,7 @@ G_GNUC_PRINTF(2, 0) static void print_line(const char *prefix, const char *forma
     fprintf(stderr, "%s\n", line->str);
 }
 
-void print_error(const char *format, ...)
+void report_error(const char *format, ...)
 {
     va_list values;
 

@@ -4,11 +4,11 @@
 #include "base/memory.h"
 
 /* Says why the job cannot be done. */
-void print_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void report_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void warn(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* For `return fail(...)` where false means that the error has been told. */
-#define fail(...) (print_error(__VA_ARGS__), false)
+#define fail(...) (report_error(__VA_ARGS__), false)
 
 /* Appends text that may hold anything, with control characters and stray bytes as \xNN. */
 void append_printable(GString *out, const char *text, size_t length);

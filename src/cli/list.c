@@ -130,8 +130,8 @@ int command_list(const struct options *options, struct sink *sink)
     }
     if (count)
         return EXIT_CLEAN;
-    print_error("no %s matches '%s'; try a shorter pattern",
-                has_target(options) ? "function" : "built-in contract",
-                options->words->len ? (const char *)options->words->pdata[0] : "*");
+    report_error("no %s matches '%s'; try a shorter pattern",
+                 has_target(options) ? "function" : "built-in contract",
+                 options->words->len ? (const char *)options->words->pdata[0] : "*");
     return EXIT_FAILED;
 }

@@ -36,9 +36,9 @@ static int report_no_target(const GPtrArray *words)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         suggestion_consider(&suggestion, commands[i].name);
     if (suggestion.best)
-        print_error("there is no command '%s'%s", suggestion.typed, suggestion_text(&suggestion));
+        report_error("there is no command '%s'%s", suggestion.typed, suggestion_text(&suggestion));
     else
-        print_error("there is no target; give -p PID or -- COMMAND (--help has examples)");
+        report_error("there is no target; give -p PID or -- COMMAND (--help has examples)");
     return EXIT_FAILED;
 }
 

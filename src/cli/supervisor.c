@@ -87,7 +87,7 @@ static void watch_last_records(struct supervisor *supervisor)
             eventfd_read(supervisor->requests, &unused);
         if (ready == 0 && written == g_atomic_pointer_get(supervisor->written) &&
             poll(&(struct pollfd){supervisor->output, POLLOUT, 0}, 1, 0) == 0) {
-            print_error(
+            report_error(
                 "the reader has stopped reading, so the last records and the summary are lost");
             _exit(EXIT_FAILED);
         }

@@ -70,13 +70,14 @@ static void write_until_detached(struct run *run)
     struct pollfd watched[WATCHED] = {[MESSAGES] = {tracer_descriptor(run->tracer), POLLIN, 0},
                                       [DETACHED] = {run->supervisor.detached, POLLIN, 0}};
     bool has_panel = !run->sink->is_json && run->sink->is_terminal, has_backlog = false;
-    int64_t interval = run->options->every_ns ?: has_panel * PANEL_INTERVAL_NS;
+    int64_t interval = run->options->every_ns ?: (has_panel ? PANEL_INTERVAL_NS : 0);
     int64_t report_ns =
         interval && run->job.network.measures->len ? run->sink->start_ns + interval : 0;
 
     while (!watched[DETACHED].revents) {
-        int64_t pump_ns =
-            feed_needs_pumping(run->feed) ? monotonic_ns() + !has_backlog * FEED_INTERVAL_NS : 0;
+        int64_t pump_ns = feed_needs_pumping(run->feed)
+                              ? monotonic_ns() + (has_backlog ? 0 : FEED_INTERVAL_NS)
+                              : 0;
 
         poll(watched, WATCHED, milliseconds_until(earlier_deadline(pump_ns, report_ns)));
         if (watched[MESSAGES].revents)

@@ -25,11 +25,11 @@ const struct source *source_from_file(const char *path)
     if (file)
         fclose(file);
     if (error)
-        print_error("cannot read %s: %s", path, strerror(error));
+        report_error("cannot read %s: %s", path, strerror(error));
     else if (size > MAX_SOURCE_BYTES)
-        print_error("%s is larger than %d MiB; split it", path, MAX_SOURCE_BYTES >> 20);
+        report_error("%s is larger than %d MiB; split it", path, MAX_SOURCE_BYTES >> 20);
     else if (strlen(text) != size)
-        print_error("%s holds NUL bytes, as UTF-16 and binary files do; save it as UTF-8", path);
+        report_error("%s holds NUL bytes, as UTF-16 and binary files do; save it as UTF-8", path);
     else
         return source_from_text(path, g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text);
     return NULL;

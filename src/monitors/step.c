@@ -252,6 +252,7 @@ static void step_row(struct turn *turn)
         }
     }
     step_key(turn, &key);
+    turn->frame.key = NULL;
 }
 
 static void step_alarm(struct turn *turn)
@@ -282,6 +283,7 @@ static void step_update(struct turn *turn, struct update update)
         step_key(turn, &key);
     }
     turn->cause.update = turn->frame.update = NULL;
+    turn->frame.key = NULL;
 }
 
 void take_step(struct engine *engine, struct cause cause)

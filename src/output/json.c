@@ -29,7 +29,7 @@ const char *json_escape(const char *text)
 static GString *begin_field(struct sink *sink, const char *key)
 {
     GString *record = sink->record;
-    char last = record->len ? record->str[record->len - 1] : '\n';
+    int last = record->len ? record->str[record->len - 1] : '\n';
 
     if (last != '{' && last != '[' && last != '\n')
         g_string_append_c(record, ',');

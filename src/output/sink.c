@@ -100,7 +100,7 @@ static void note_failure(struct sink *sink)
     sink->is_closed = true;
     sink->has_failed = errno != EPIPE;
     if (sink->has_failed)
-        print_error("cannot write to %s: %s", sink->name, strerror(errno));
+        report_error("cannot write to %s: %s", sink->name, strerror(errno));
 }
 
 void sink_flush_when_full(struct sink *sink)

@@ -1,4 +1,5 @@
 /* Events, tables and histograms for a person. */
+#include <math.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
@@ -87,7 +88,7 @@ static void put_table(struct sink *sink, const struct reading *reading)
         uint64_t count = ELEMENT(struct table_row, table, i)->count;
         g_autoptr(GString) bar = g_string_new(NULL);
 
-        for (double drawn = 0; drawn < (double)count / (double)most * BAR_WIDTH - 0.5; drawn++)
+        for (long left = lround((double)count / (double)most * BAR_WIDTH); left > 0; left--)
             g_string_append(bar, "█");
         text_put(sink, PLAIN, "    %*s %10lu ", width, (const char *)labels->pdata[i], count);
         text_put(sink, PLACE, "%s", bar->len ? bar->str : "▏");

@@ -93,7 +93,7 @@ struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
                           .has_warned = keep(g_new0(bool, network->measures->len))};
     if (sends_rows(network) &&
         !(feed->ring = ring_buffer__new(bpf_map__fd(bpf->maps.rows), take_row, feed, NULL))) {
-        print_error("cannot map the ring buffer of rows: %s", strerror(errno));
+        report_error("cannot map the ring buffer of rows: %s", strerror(errno));
         return NULL;
     }
     FOR_EACH (struct stream, stream, network->streams)

@@ -64,7 +64,7 @@ static pid_t start_traced(const struct launch_options *options)
     }
     close(channel[1]);
     if (pid < 0 || ptrace(PTRACE_SEIZE, pid, NULL, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL) != 0) {
-        print_error(
+        report_error(
             "cannot start %s under ptrace: %s; run contrace with sudo, and not under a debugger",
             options->command[0], strerror(errno));
         if (pid > 0)
@@ -73,8 +73,8 @@ static pid_t start_traced(const struct launch_options *options)
     } else if (write(channel[0], "", 1) != 1 || !run_to_trap(pid)) {
         bool knows_why = read(channel[0], &error, sizeof(error)) == sizeof(error);
 
-        print_error("cannot run %s: %s; check its path and permissions", options->command[0],
-                    knows_why ? strerror(error) : "it was killed");
+        report_error("cannot run %s: %s; check its path and permissions", options->command[0],
+                     knows_why ? strerror(error) : "it was killed");
         pid = 0;
     }
     close(channel[0]);
@@ -93,8 +93,8 @@ struct process *launch_held(const struct launch_options *options)
     }
     GArray *breakpoints = set_startup_breakpoints(process);
     if (breakpoints->len && (ptrace(PTRACE_CONT, pid, NULL, NULL) != 0 || !run_to_trap(pid))) {
-        print_error("%s ended while it was being loaded; check that it runs without contrace",
-                    options->command[0]);
+        report_error("%s ended while it was being loaded; check that it runs without contrace",
+                     options->command[0]);
         process_close(process);
         return NULL;
     }

@@ -253,8 +253,8 @@ static bool open_handles(struct process *process)
     if (fd < 0 && errno == ENOENT)
         return fail("process %d has exited or is a kernel thread; name a running program", pid);
     if (fd < 0 || process->memory_fd < 0) {
-        print_error("cannot look into process %d: %s; contrace needs CAP_SYS_PTRACE", pid,
-                    strerror(errno));
+        report_error("cannot look into process %d: %s; contrace needs CAP_SYS_PTRACE", pid,
+                     strerror(errno));
         close(fd);
         return false;
     }
@@ -298,8 +298,8 @@ struct process *process_open(pid_t pid, bool wait_for_loader)
         g_usleep(1000);
     if (is_there)
         return process;
-    print_error("cannot find the program of process %d; it may have just exited or called exec",
-                pid);
+    report_error("cannot find the program of process %d; it may have just exited or called exec",
+                 pid);
     process_close(process);
     return NULL;
 }

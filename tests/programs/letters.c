@@ -105,10 +105,11 @@ static void *count_up(void *thread)
 static void numbered(void)
 {
     pthread_t threads[4];
+    long count = setting("THREADS");
 
-    for (long i = 0; i < setting("THREADS"); i++)
+    for (long i = 0; i < count; i++)
         pthread_create(&threads[i], NULL, count_up, (void *)i);
-    for (long i = 0; i < setting("THREADS"); i++)
+    for (long i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
 }
 

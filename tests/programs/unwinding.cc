@@ -66,7 +66,9 @@ SEPARATE std::unique_ptr<char[]> regrow(std::unique_ptr<char[]> old, long size)
 
 static void by_hidden_pointer()
 {
-    USE(regrow(nullptr, 42).get());
+    static auto kept = regrow(nullptr, 42);
+
+    USE(kept.get());
 }
 
 SCENARIOS(SCENARIO(by_hidden_pointer), SCENARIO(exceptions), SCENARIO(temporary),
