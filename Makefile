@@ -4,12 +4,12 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 
-PACKAGES := libbpf libdw libelf jansson glib-2.0 zlib
+PACKAGES := libbpf libdw libelf jansson glib-2.0 zlib libpcre2-8
 WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wformat=2
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCONTRACE_VERSION='"$(VERSION)"' $(WARNINGS) \
 	-iquote src -iquote bpf -isystem $(BUILD) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
-LIBRARIES := $(shell pkg-config --libs $(PACKAGES)) -lZydis -lm
+LIBRARIES := $(shell pkg-config --libs $(PACKAGES)) -lZydis -lcsv -lm
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -iquote vmlinux \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
