@@ -19,8 +19,8 @@ struct cell_request {
 };
 
 struct log_options {
-    const GPtrArray *paths; /* "-" is stdin */
-    const GArray *cells;    /* requests */
+    const GPtrArray *paths;                 /* "-" is stdin */
+    const GArray *cells;                    /* requests */
     const char *time_columns, *time_format; /* each NULL unless the user gave it */
     bool sorts, reverses;
     bool needs_time; /* otherwise a log without a time column is fine, and every line has time 0 */
@@ -48,6 +48,8 @@ struct log *log_open(const struct log_options *options);
  * more. The lines before a broken one are delivered, and then LOG_FAILED, with the error told.
  */
 enum log_result log_read(struct log *log, struct log_batch *batch);
+/* Clears the way for other output to the terminal. The bar comes back by itself. */
+void log_erase_progress(struct log *log);
 void log_close(struct log *log);
 
 /* Text as a cell of that use would read, with a decimal point. The result borrows the text. */
