@@ -82,7 +82,7 @@ INLINE void compute_for_event(struct thread *thread, const struct op *op)
     else if (op->code == OP_SAMPLE)
         thread->result = value_unsigned(is_sampled(op->mode, thread->b.bits));
     else if (op->code == OP_INTERN || op->code == OP_DIGEST)
-        condense_packed(thread, op->code);
+        condense_packed(thread, op->code, op->mode);
 }
 
 /* The operations that have no stage of their own. */

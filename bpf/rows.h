@@ -13,6 +13,7 @@ struct {
 } rows SEC(".maps");
 
 __u64 last_piece;
+__s64 cell_quotas[MAX_STATISTICS], piece_quotas[MAX_STATISTICS];
 
 INLINE __u64 *packed_word(struct thread *thread, __u64 index)
 {
@@ -55,12 +56,14 @@ VERIFIED_ALONE int pack_text(struct thread *thread, __u64 state, __u64 bits)
 /* NO_PREALLOC maps refill their free lists from an interrupt, so a failure may not last. */
 #define INSERT_ATTEMPTS 3
 
-INLINE void *find_or_insert(void *map, const void *key, const void *initial)
+/* Statistics share maps, and a quota keeps one from taking the others' room. */
+INLINE void *find_or_insert(void *map, const void *key, const void *initial, __s64 *quota)
 {
     void *found = bpf_map_lookup_elem(map, key);
 
-    for (int i = 0; i < INSERT_ATTEMPTS && !found; i++) {
-        bpf_map_update_elem(map, key, initial, BPF_NOEXIST);
+    for (int i = 0; i < INSERT_ATTEMPTS && !found && *quota > 0; i++) {
+        if (bpf_map_update_elem(map, key, initial, BPF_NOEXIST) == 0)
+            __sync_fetch_and_add(quota, -1);
         found = bpf_map_lookup_elem(map, key);
     }
     return found;
@@ -79,7 +82,7 @@ static long intern_piece(__u32 turn, struct thread **context)
     if (!id) {
         __u64 fresh = __sync_fetch_and_add(&last_piece, 1) + 1;
 
-        id = find_or_insert(&pieces, &piece, &fresh);
+        id = find_or_insert(&pieces, &piece, &fresh, &AT(piece_quotas, thread->count));
     }
     thread->result = id ? (struct value){*id, VALUE_INTERNED} : (struct value){0, VALUE_REFUSED};
     thread->cursor += PIECE_WORDS;
@@ -93,11 +96,12 @@ static long digest_next_word(__u32 index, struct thread **context)
 }
 
 /* OP_INTERN and OP_DIGEST. The packed words stay until the next value is packed. */
-VERIFIED_ALONE int condense_packed(struct thread *thread, __u32 op_code)
+VERIFIED_ALONE int condense_packed(struct thread *thread, __u32 op_code, __u32 statistic)
 {
     if (!thread)
         return 0;
     thread->cursor = 0;
+    thread->count = statistic;
     thread->result = thread->packed_unknown ? value_unknown() : value_unsigned(0);
     if (!thread->packed_unknown && op_code == OP_INTERN)
         bpf_loop(ROW_WORDS, intern_piece, &thread, 0);

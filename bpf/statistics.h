@@ -42,7 +42,7 @@ VERIFIED_ALONE int add_to_tally(struct thread *thread, __u32 index)
 
     key.letter = letter.bits;
     key.letter_state = letter.state;
-    __u64 *count = find_or_insert(&tallies, &key, &empty_cell);
+    __u64 *count = find_or_insert(&tallies, &key, &empty_cell, &AT(cell_quotas, index));
     if (count)
         count_one(count);
     return count != NULL;
@@ -72,7 +72,8 @@ VERIFIED_ALONE int step_monitor(struct monitor_cell *cell, struct thread *thread
 INLINE bool add_to_monitor(struct thread *thread, __u32 index)
 {
     struct cell_key key = cell_of(thread, index);
-    struct monitor_cell *cell = find_or_insert(&monitors, &key, &empty_cell);
+    struct monitor_cell *cell =
+        find_or_insert(&monitors, &key, &empty_cell, &AT(cell_quotas, index));
 
     if (!cell)
         return false;
@@ -94,7 +95,8 @@ INLINE bool add_to_storage(struct thread *thread, __u32 index)
         return add_to_tally(thread, index);
     if (storage_of(settings->aggregate) == STORAGE_MONITOR)
         return add_to_monitor(thread, index);
-    return add_to_accumulator(settings->is_keyed ? find_or_insert(&accumulators, &key, &empty_cell)
+    return add_to_accumulator(settings->is_keyed ? find_or_insert(&accumulators, &key, &empty_cell,
+                                                                  &AT(cell_quotas, index))
                                                  : bpf_map_lookup_elem(&unkeyed, &index),
                               thread, index);
 }

@@ -344,3 +344,56 @@ def test_check_warns_that_descriptors_mix_processes():
     text = "event e = call close(int fd); stat s = count(e) per "
     assert "per pid, fd" in contrace("check", "-e", text + "fd").stderr
     assert contrace("check", "-e", text + "pid, fd").stderr == ""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'count(e) when e.word == "a" and n > 0',
+        "fold(1, s * (1 << 62) * n) on e",
+        "sum(usual)",
+        "count(e) per word",
+        "n * (1 << 63) * (1 << 63)",
+    ],
+)
+def test_a_value_that_fails_makes_its_statistic_incomplete(body):
+    result = play(
+        NOTE + f"stat n = count(e); stat usual = mode(comm) on e; stat s = {body}",
+        [Call(word="NULL")] * 3,
+    )
+    assert "s" in result.summary["incomplete"] or stats(result, "s")[0]["incomplete"]
+    assert "n" not in result.summary["incomplete"]
+
+
+def test_arithmetic_on_a_wide_sum():
+    assert (
+        value(play(NOTE + "stat s = sum(e.value) / count(e)", [Call(2**63 - 1)] * 3), "s")
+        == 2**63 - 1
+    )
+
+
+def test_a_full_table_leaves_the_others_their_room():
+    text = NOTE + "event o = call other; stat full = mode(e.value); stat s = mode(o.key)"
+    result = play(
+        text, [Call(n) for n in range(100)] + [Call(key=7, word="other")], "--table-size", "10"
+    )
+    assert (value(result, "s"), result.summary["incomplete"]) == (
+        7,
+        {"full": {"unknown": 0, "refused": 90}},
+    )
+
+
+def test_shared_layers_are_worked_out_once():
+    layers = "".join(f"stat s{n} = s{n - 1} + s{n - 2}\n" for n in range(2, 90))
+    assert (
+        value(play(NOTE + "stat s0 = count(e); stat s1 = count(e)\n" + layers, [Call()]), "s89")
+        == 2880067194370816120
+    )
+
+
+def test_keys_must_agree():
+    mixed = "stat p = count(e) per key; stat q = count(e) per value, tid; stat z = p + q"
+    assert_refused(play(NOTE + mixed, []), "add that key")
+    typed = "event o = call other(char *key); stat s = freq(e) > freq(o) per key"
+    assert_refused(play(NOTE + typed, []), "another type")
+    assert_refused(play("event e = call note sample 0.5; stat s = freq(e)", []), "is sampled")

@@ -34,7 +34,7 @@ enum op_code {
     OP_COMPARE,    /* strncmp(a, register `mode`, b) */
     OP_CONTAINS,   /* strstr(a, register `mode`) != NULL */
     OP_LABELS,     /* those of the row's labels that are in the mask b */
-    OP_INTERN,     /* an id for the packed values */
+    OP_INTERN,     /* an id for the packed values, at the expense of statistic `mode` */
     OP_DIGEST,     /* a hash of the packed values */
     OP_SAMPLE,     /* whether to take this occurrence of event `mode`, whose key has the digest b */
     OP_EXTRACT,    /* a bit field of a */

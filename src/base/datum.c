@@ -76,22 +76,52 @@ static struct datum apply_to_reals(enum arithmetic operation, double a, double b
     }
 }
 
+static struct datum apply_to_integers(enum arithmetic operation, struct datum a, struct datum b)
+{
+    __int128 x = a.integer, y = b.integer, result;
+
+    switch (operation) {
+    case ARITHMETIC_ADD:
+        return __builtin_add_overflow(x, y, &result) ? datum_failure() : datum_integer(result);
+    case ARITHMETIC_SUBTRACT:
+        return __builtin_sub_overflow(x, y, &result) ? datum_failure() : datum_integer(result);
+    case ARITHMETIC_MULTIPLY:
+        return __builtin_mul_overflow(x, y, &result) ? datum_failure() : datum_integer(result);
+    case ARITHMETIC_DIVIDE:
+        if (y == -1)
+            return apply_to_integers(ARITHMETIC_SUBTRACT, datum_integer(0), a);
+        return y ? datum_integer(x / y) : datum_undefined();
+    case ARITHMETIC_REMAINDER:
+        return y ? datum_integer(y == -1 ? 0 : x % y) : datum_undefined();
+    default:
+        a = datum_from_value(value_apply(operation, datum_to_value(a), datum_to_value(b)),
+                             DATUM_INTEGER);
+        return a.kind ? a : datum_failure();
+    }
+}
+
+static bool order_satisfies(enum arithmetic comparison, int order)
+{
+    return value_apply(comparison, value_signed(order), value_unsigned(0)).bits;
+}
+
 struct datum datum_apply(enum arithmetic operation, struct datum a, struct datum b)
 {
-    if (operation >= ARITHMETIC_AND)
-        return datum_from_value(value_logic(operation, truth_value(a), truth_value(b)),
-                                DATUM_TRUTH);
+    struct datum undefined = {.is_failure = a.is_failure || b.is_failure};
+
+    if (operation >= ARITHMETIC_AND) {
+        struct value truth = value_logic(operation, truth_value(a), truth_value(b));
+
+        return value_is_integer(truth) ? datum_truth(truth.bits) : undefined;
+    }
     if (!a.kind || !b.kind || (a.kind == DATUM_TEXT) != (b.kind == DATUM_TEXT))
-        return datum_undefined();
+        return undefined;
     if (operation >= ARITHMETIC_EQUAL)
-        return datum_from_value(
-            value_apply(operation, value_signed(datum_compare(&a, &b)), value_unsigned(0)),
-            DATUM_TRUTH);
+        return datum_truth(order_satisfies(operation, datum_compare(&a, &b)));
     if (operation >= ARITHMETIC_MIN)
         return (datum_compare(&a, &b) < 0) == (operation == ARITHMETIC_MIN) ? a : b;
     if (datum_is_whole(a) && datum_is_whole(b))
-        return datum_from_value(value_apply(operation, datum_to_value(a), datum_to_value(b)),
-                                DATUM_INTEGER);
+        return apply_to_integers(operation, a, b);
     return apply_to_reals(operation, datum_to_real(a), datum_to_real(b));
 }
 

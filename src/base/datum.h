@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "shared/value.h"
 
-/* Only a sum can outgrow 64 bits. Aligned like a word, so that a datum takes three. */
+/* A sum can outgrow 64 bits. Aligned like a word, so that a datum takes three. */
 typedef __int128 wide_integer __attribute__((aligned(8)));
 
 enum datum_kind {
@@ -19,6 +19,7 @@ enum datum_kind {
 struct datum {
     enum datum_kind kind;
     bool is_cut;
+    bool is_failure; /* undefined because something was unreadable or overflowed */
     union {
         wide_integer integer;
         double real;
@@ -29,6 +30,11 @@ struct datum {
 static inline struct datum datum_undefined(void)
 {
     return (struct datum){.kind = DATUM_UNDEFINED};
+}
+
+static inline struct datum datum_failure(void)
+{
+    return (struct datum){.kind = DATUM_UNDEFINED, .is_failure = true};
 }
 
 static inline struct datum datum_integer(wide_integer integer)

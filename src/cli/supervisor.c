@@ -30,7 +30,7 @@ static int take_signal(struct supervisor *supervisor)
 {
     struct signalfd_siginfo taken;
 
-    supervisor->was_signalled = true;
+    g_atomic_int_set(&supervisor->was_signalled, true);
     if (read(supervisor->signals, &taken, sizeof(taken)) != sizeof(taken) ||
         taken.ssi_code == SI_KERNEL)
         return 0;

@@ -20,8 +20,8 @@ struct supervisor {
     int requests;
     GThread *thread;
     int64_t end_ns;
-    bool is_stopping, was_signalled, ended_the_target;
-    int is_dismissed;
+    bool is_stopping, ended_the_target;
+    int was_signalled, is_dismissed;
 };
 
 void supervisor_start(struct supervisor *supervisor);

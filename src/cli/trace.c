@@ -12,6 +12,8 @@
 
 #define PANEL_INTERVAL_NS NS_PER_SECOND /* on a terminal, unless --every gives another */
 
+#define BACKLOG_GRACE_NS 3000000000 /* after a signal, for the rows that are still queued */
+
 struct run {
     const struct options *options;
     struct sink *sink;
@@ -125,13 +127,18 @@ static void warn_of_unused(const struct plan *plan, const struct totals *totals)
 
 static int finish(struct run *run)
 {
-    while (feed_pump(run->feed, supervisor_end(&run->supervisor)))
-        continue;
+    int64_t end = supervisor_end(&run->supervisor);
+
+    while (feed_pump(run->feed, end))
+        if (g_atomic_int_get(&run->supervisor.was_signalled) &&
+            monotonic_ns() > end + BACKLOG_GRACE_NS)
+            feed_discard_backlog(run->feed);
     struct totals totals = tracer_finish(run->tracer);
 
     if (run->options->command)
         totals.has_exited = waitpid(run->plan.process->pid, &totals.wait_status, 0) > 0;
     write_statistics(run, false);
+    feed_add_totals(run->feed, &totals);
     warn_of_unused(&run->plan, &totals);
     run->writer->summary(run->sink, &totals);
     if (totals.verdicts.by_truth[TRUTH_FALSE])

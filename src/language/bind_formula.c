@@ -34,13 +34,21 @@ const struct formula *negate_formula(const struct formula *formula)
     return join_formulas(ARITHMETIC_IMPLIES, formula, constant_formula(datum_truth(false)));
 }
 
+static void add_once(GPtrArray *list, void *item)
+{
+    if (!g_ptr_array_find(list, item, NULL))
+        g_ptr_array_add(list, item);
+}
+
 const struct measure *bind_input(const struct scope *scope, const struct statistic *statistic,
                                  struct span used_at)
 {
     struct measure *input = bind_statistic(scope->binder, statistic, used_at);
 
-    if (!g_ptr_array_find(scope->measure->inputs, input, NULL))
-        g_ptr_array_add(scope->measure->inputs, input);
+    add_once(scope->measure->inputs, input);
+    add_once(scope->measure->sources, input);
+    for (guint i = 0; input != scope->measure && i < input->sources->len; i++)
+        add_once(scope->measure->sources, input->sources->pdata[i]);
     return input;
 }
 
@@ -138,12 +146,20 @@ static const struct formula *bind_measure(const struct scope *scope,
     if (kind == FORMULA_MEASURE && scope->measure->settings.aggregate == AGGREGATE_DERIVED &&
         !scope->measure->statistic->keys->len && input->keys->len > scope->measure->keys->len)
         scope->measure->keys = input->keys;
-    FOR_EACH (struct field, key, input->keys)
-        if (kind == FORMULA_MEASURE && key_index(scope->measure->keys, key->name) < 0)
-            bind_error(scope->binder, span,
-                       "'%s' has a value for each %s; add that key here, with 'per'", input->name,
-                       key->name);
+    formula->span = span;
+    if (kind == FORMULA_MEASURE)
+        g_ptr_array_add(scope->measure->named, formula);
     return formula;
+}
+
+void check_keys(const struct scope *scope)
+{
+    FOR_EACH_POINTER (const struct formula, named, scope->measure->named)
+        FOR_EACH (struct field, key, named->measure->keys)
+            if (key_index(scope->measure->keys, key->name) < 0)
+                bind_error(scope->binder, named->span,
+                           "'%s' has a value for each %s; add that key here, with 'per'",
+                           named->measure->name, key->name);
 }
 
 static const struct formula *bind_name(const struct scope *scope, const struct expression *name)

@@ -185,6 +185,17 @@ static void bind_derived(const struct scope *scope, const struct statistic *stat
         bind_error(scope->binder, statistic->body->span, "no statistic here has these keys");
 }
 
+/* A row that sampling passed over is neither the event nor its complement. */
+static void check_sampling(const struct scope *scope)
+{
+    const struct measure *measure = scope->measure;
+
+    FOR_EACH_POINTER (const struct event, event, scope->binder->specification->events)
+        if (event->sample_rate && measure->takes_misses && has_label(measure->events, event->index))
+            bind_error(scope->binder, measure->statistic->span,
+                       "this needs every row, and '%s' is sampled", event->name);
+}
+
 static void bind_body(struct scope scope, const struct statistic *statistic)
 {
     struct measure *measure = scope.measure;
@@ -202,6 +213,8 @@ static void bind_body(struct scope scope, const struct statistic *statistic)
     bind_clause(scope, &measure->closing, &statistic->closing);
     measure->events |= measure->update.events | measure->opening.events | measure->closing.events;
     measure->settings.is_keyed = measure->keys->len > 0;
+    check_keys(&scope);
+    check_sampling(&scope);
 }
 
 struct measure *new_measure(const struct statistic *statistic)
@@ -217,6 +230,8 @@ struct measure *new_measure(const struct statistic *statistic)
                                 .closing.updates = keep_array(sizeof(struct update_source)),
                                 .timers = keep_array(sizeof(struct timer)),
                                 .inputs = keep_list(),
+                                .sources = keep_list(),
+                                .named = keep_list(),
                                 .columns = keep_list()};
     return measure;
 }

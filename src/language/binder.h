@@ -38,6 +38,8 @@ const struct formula *join_formulas(enum arithmetic operation, const struct form
                                     const struct formula *right);
 const struct formula *negate_formula(const struct formula *formula);
 const struct formula *bind_formula(const struct scope *scope, const struct expression *expression);
+/* Once the scope's own keys are settled. */
+void check_keys(const struct scope *scope);
 /* Binds a statistic that the scope's own reads. */
 const struct measure *bind_input(const struct scope *scope, const struct statistic *statistic,
                                  struct span used_at);

@@ -71,21 +71,23 @@ static void pack(struct compiler *compiler, struct operand value, size_t *words)
 
 /* One integer is its own key. Anything else is packed, and then interned or digested. */
 static struct operand compile_key(struct compiler *compiler, const GArray *keys,
-                                  enum op_code condenser, enum datum_kind *kinds)
+                                  struct op condenser, enum datum_kind *kinds)
 {
     size_t words = 0;
 
     FOR_EACH (struct field, key, keys) {
         struct operand value = compile_value(compiler, key->expression);
 
+        if (*kinds && *kinds != kind_of(value.type) && compiler->environment)
+            compile_error(compiler, value.span,
+                          "the key '%s' has another type in each event; cast it to one", key->name);
         *kinds = kind_of(value.type);
-        if (keys->len == 1 && *kinds != DATUM_TEXT && condenser == OP_INTERN)
+        if (keys->len == 1 && *kinds != DATUM_TEXT && condenser.code == OP_INTERN)
             return value;
         pack(compiler, value, &words);
         kinds++;
     }
-    return words ? emit(compiler, (struct op){.code = condenser}, NULL, NULL, &type_number)
-                 : zero();
+    return words ? emit(compiler, condenser, NULL, NULL, &type_number) : zero();
 }
 
 static struct operand compile_letter(struct compiler *compiler, struct measure *measure)
@@ -107,7 +109,8 @@ static struct operand compile_letter(struct compiler *compiler, struct measure *
     measure->settings.has_text = true;
     pack(compiler, letter, &words);
     return emit(compiler,
-                (struct op){.code = aggregate == AGGREGATE_LIMIT_MODE ? OP_DIGEST : OP_INTERN},
+                (struct op){.code = aggregate == AGGREGATE_LIMIT_MODE ? OP_DIGEST : OP_INTERN,
+                            .mode = measure->index},
                 NULL, NULL, &type_number);
 }
 
@@ -136,7 +139,9 @@ static void compile_measure(struct compiler *compiler, struct measure *measure)
                              compile_scalar(compiler, measure->update.guard->expression));
 
     /* The key comes first, so that a text letter is still packed when it is recorded. */
-    struct operand key = compile_key(compiler, measure->keys, OP_INTERN, measure->key_kinds);
+    struct operand key =
+        compile_key(compiler, measure->keys, (struct op){.code = OP_INTERN, .mode = measure->index},
+                    measure->key_kinds);
     if (reads_labels(measure))
         letter = labels_among(compiler, measure->events);
     else if (measure->value)
@@ -147,8 +152,9 @@ static void compile_measure(struct compiler *compiler, struct measure *measure)
 
 static guint compile_sampling(struct compiler *compiler, const struct stream *stream)
 {
-    enum datum_kind kinds[MAX_KEYS];
-    struct operand digest = compile_key(compiler, stream->sample_keys->keys, OP_DIGEST, kinds);
+    enum datum_kind kinds[MAX_KEYS] = {0};
+    struct operand digest =
+        compile_key(compiler, stream->sample_keys->keys, (struct op){.code = OP_DIGEST}, kinds);
     struct op sample = {.code = OP_SAMPLE, .mode = stream->event->index};
 
     return begin_skip(compiler, (struct op){.code = OP_SKIP, .mode = TRUTH_FALSE},

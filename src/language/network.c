@@ -50,6 +50,14 @@ int key_index(const GArray *keys, const char *name)
     return -1;
 }
 
+bool has_keys(const GArray *keys, const GArray *wanted)
+{
+    FOR_EACH (struct field, key, wanted)
+        if (key_index(keys, key->name) < 0)
+            return false;
+    return true;
+}
+
 const struct measure *measure_of_statistic(const struct network *network,
                                            const struct statistic *statistic)
 {
@@ -108,6 +116,7 @@ static void bind_sample_rate(struct binder *binder, struct stream *stream)
 
     stream->sample_rate = bind_formula(&scope, stream->event->sample_rate);
     stream->sample_keys = scope.measure;
+    check_keys(&scope);
 }
 
 static bool is_column_or_absent(const struct formula *formula)

@@ -42,6 +42,7 @@ struct formula {
     const struct event *event;
     const struct expression *expression;
     const struct measure *measure;
+    struct span span;
     unsigned index;    /* of the column, key or atom */
     bool from_opening; /* the column as it was when the interval opened */
 };
@@ -80,9 +81,10 @@ struct measure {
     struct trigger update, opening, closing;
     GArray *timers;
     uint64_t events;
-    bool takes_misses;  /* rows on which none of its events occur matter too */
-    GPtrArray *inputs;  /* measures */
-    GPtrArray *columns; /* its formulas that read columns */
+    bool takes_misses;           /* rows on which none of its events occur matter too */
+    GPtrArray *inputs, *sources; /* the measures that it reads: directly, and through others too */
+    GPtrArray *named;            /* its formulas that read a measure's current value */
+    GPtrArray *columns;          /* its formulas that read columns */
     unsigned *key_columns[MAX_EVENTS];
 
     enum datum_kind key_kinds[MAX_KEYS], letter_kind; /* of one that the kernel keeps */
@@ -138,3 +140,4 @@ unsigned stream_column(struct stream *stream, const char *label,
                        const struct expression *expression);
 /* Its place among the keys, or -1. */
 int key_index(const GArray *keys, const char *name);
+bool has_keys(const GArray *keys, const GArray *wanted);

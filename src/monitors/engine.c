@@ -95,6 +95,7 @@ struct engine *engine_new(const struct network *network, size_t capacity, int64_
     *engine = (struct engine){.network = network,
                               .listener = listener,
                               .capacity = capacity,
+                              .start = start,
                               .now = start,
                               .states = keep(g_new0(struct measure_state, network->measures->len)),
                               .streamed = keep_list(),
@@ -111,8 +112,6 @@ struct engine *engine_new(const struct network *network, size_t capacity, int64_
         if (!measure->is_streamed)
             continue;
         g_ptr_array_add(engine->streamed, state);
-        if (!measure->keys->len && measure->timers->len)
-            add_group(state, &(struct key){0});
         start_timers(engine, state);
     }
     return engine;
@@ -185,8 +184,15 @@ static struct datum value_at(struct engine *engine, const struct measure *measur
     if (measure->settings.aggregate != AGGREGATE_DERIVED)
         return memory_value(memory, measure);
 
+    struct measure_state *state = &engine->states[measure->index];
     struct frame frame = frame_for(engine, measure, key);
-    return evaluate(measure->value, &frame);
+
+    engine->evaluation += engine->evaluation_depth++ == 0;
+    if (state->derived_in != engine->evaluation)
+        state->derived = evaluate(measure->value, &frame);
+    state->derived_in = engine->evaluation;
+    engine->evaluation_depth--;
+    return state->derived;
 }
 
 static struct datum read_measure(const struct frame *frame, const struct measure *measure)
@@ -214,29 +220,35 @@ struct datum engine_evaluate(struct engine *engine, const struct measure *scope,
     return evaluate(formula, &frame);
 }
 
-static bool is_incomplete(const struct engine *engine, const struct measure *measure)
+static bool has_missed_something(const struct engine *engine, const struct measure *measure)
 {
     const struct measure_state *state = &engine->states[measure->owner->index];
 
-    if (engine->lost_calls || (engine->lost_rows && measure->is_streamed) || state->is_in_doubt ||
-        state->omissions.refused || state->omissions.unknown)
-        return true;
-    FOR_EACH_POINTER (const struct measure, input, measure->inputs)
-        if (is_incomplete(engine, input))
+    return engine->lost_calls || (engine->lost_rows && measure->is_streamed) ||
+           state->is_in_doubt || state->omissions.refused || state->omissions.unknown;
+}
+
+bool engine_is_incomplete(const struct engine *engine, const struct measure *measure)
+{
+    FOR_EACH_POINTER (const struct measure, source, measure->sources)
+        if (has_missed_something(engine, source))
             return true;
-    return false;
+    return has_missed_something(engine, measure);
 }
 
 struct reading reading_of(struct engine *engine, const struct measure *measure,
                           const struct key *key, const struct memory *memory)
 {
+    struct datum value = value_at(engine, measure, key, memory);
+
     return (struct reading){.measure = measure,
                             .time = engine->now,
                             .key = key,
-                            .value = value_at(engine, measure, key, memory),
+                            .value = value,
                             .memory = memory,
                             .omissions = engine->states[measure->owner->index].omissions,
-                            .is_incomplete = is_incomplete(engine, measure)};
+                            .is_incomplete =
+                                value.is_failure || engine_is_incomplete(engine, measure)};
 }
 
 static void add_keys(struct engine *engine, const struct measure *measure, const GArray *names,
@@ -246,9 +258,10 @@ static void add_keys(struct engine *engine, const struct measure *measure, const
     void *key;
 
     if (measure->settings.aggregate == AGGREGATE_DERIVED) {
-        FOR_EACH_POINTER (const struct measure, input, measure->inputs)
-            if (input->keys->len == names->len)
-                add_keys(engine, input, names, keys);
+        FOR_EACH_POINTER (const struct measure, source, measure->sources)
+            if (source->settings.aggregate != AGGREGATE_DERIVED &&
+                source->keys->len == names->len && has_keys(source->keys, names))
+                add_keys(engine, source, names, keys);
         return;
     }
     g_hash_table_iter_init(&groups, engine->states[measure->owner->index].groups);

@@ -39,6 +39,7 @@ void engine_advance(struct engine *engine, int64_t time);
 /* Something was lost that the statistics in user space, or all of them, should have seen. */
 void engine_note_loss(struct engine *engine, bool only_rows);
 struct omissions *engine_omissions(struct engine *engine, const struct measure *measure);
+bool engine_is_incomplete(const struct engine *engine, const struct measure *measure);
 /* Makes its results incomplete. */
 void engine_doubt(struct engine *engine, const struct measure *measure);
 

@@ -30,9 +30,9 @@ static struct datum apply(const struct formula *formula, const struct frame *fra
     if (formula->kind == FORMULA_ARITHMETIC)
         return datum_apply(formula->operation, a, b);
     if (a.kind != DATUM_TEXT || b.kind != DATUM_TEXT)
-        return datum_undefined();
+        return (struct datum){.is_failure = a.is_failure || b.is_failure};
     bool is_found = strstr(a.text, b.text) != NULL;
-    return b.is_cut || (a.is_cut && !is_found) ? datum_undefined() : datum_truth(is_found);
+    return b.is_cut || (a.is_cut && !is_found) ? datum_failure() : datum_truth(is_found);
 }
 
 struct datum evaluate(const struct formula *formula, const struct frame *frame)

@@ -27,6 +27,8 @@ struct measure_state {
     size_t instances, letters;
     struct memory untouched;
     struct omissions omissions;
+    struct datum derived;
+    uint64_t derived_in;
     bool is_in_doubt, keeps_opening;
 };
 
@@ -51,7 +53,10 @@ struct engine {
     const struct network *network;
     struct engine_listener listener;
     size_t capacity;
-    int64_t now;
+    int64_t start, now;
+    uint64_t
+        evaluation; /* counts the outermost ones, within which a derived value is worked out once */
+    int evaluation_depth;
     struct measure_state *states;
     GPtrArray *streamed; /* states */
     GArray *updates;     /* of the current step */
@@ -76,7 +81,8 @@ void take_step(struct engine *engine, struct cause cause);
 /* timers.c */
 void start_timers(struct engine *engine, struct measure_state *state);
 void restart_timer(struct engine *engine, struct measure_state *state, struct group *group,
-                   unsigned timer);
+                   unsigned timer, int64_t from);
+void start_key_timers(struct engine *engine, struct measure_state *state, struct group *group);
 GSequenceIter *set_alarm(struct engine *engine, struct alarm alarm);
 /* At `time` itself, period boundaries come before its rows and deadlines after them. */
 void fire_alarms(struct engine *engine, int64_t time, bool after_rows);

@@ -24,22 +24,12 @@ static bool is_triggered(const struct turn *turn, const struct trigger *trigger)
     return false;
 }
 
-/* A lower statistic may well be undefined. A row's value is so only if it was unreadable or
- * overflowed. */
-static void note_undefined(struct turn *turn)
-{
-    const struct measure *measure = turn->state->measure;
-
-    turn->state->omissions.unknown += !measure->inputs->len;
-}
-
 static bool passes_guard(struct turn *turn, const struct trigger *trigger)
 {
     struct datum verdict =
         trigger->guard ? evaluate(trigger->guard, &turn->frame) : datum_truth(true);
 
-    if (!verdict.kind)
-        note_undefined(turn);
+    turn->state->omissions.unknown += verdict.is_failure;
     return datum_is_true(verdict);
 }
 
@@ -96,7 +86,7 @@ static void update_memory(struct turn *turn, struct memory *memory, const struct
     if (addition == NO_ROOM)
         state->omissions.refused++;
     else if (addition == UNUSABLE)
-        note_undefined(turn);
+        state->omissions.unknown += value.kind || value.is_failure;
     else
         announce(turn, memory, instance, false);
 }
@@ -193,7 +183,7 @@ static void restart_timers(struct turn *turn, struct group *group)
         const struct event *reset = ELEMENT(struct timer, timers, i)->reset;
 
         if (reset && has_label(turn->cause.row->labels, reset->index))
-            restart_timer(turn->engine, turn->state, group, i);
+            restart_timer(turn->engine, turn->state, group, i, turn->engine->now);
     }
 }
 
@@ -201,10 +191,13 @@ static struct group *new_group(struct turn *turn, const struct key *key)
 {
     struct measure_state *state = turn->state;
 
-    if (g_hash_table_size(state->groups) < turn->engine->capacity)
-        return add_group(state, key);
-    state->omissions.refused++;
-    return NULL;
+    if (g_hash_table_size(state->groups) == turn->engine->capacity) {
+        state->omissions.refused++;
+        return NULL;
+    }
+    struct group *group = add_group(state, key);
+    start_key_timers(turn->engine, state, group);
+    return group;
 }
 
 static void step_key(struct turn *turn, const struct key *key)
@@ -247,7 +240,7 @@ static void step_row(struct turn *turn)
         key.values[i] = row->columns[event][measure->key_columns[event][i]];
         turn->state->is_in_doubt |= key.values[i].is_cut;
         if (!key.values[i].kind) {
-            turn->state->omissions.unknown++;
+            turn->state->omissions.unknown += key.values[i].is_failure;
             return;
         }
     }

@@ -16,11 +16,11 @@ GSequenceIter *set_alarm(struct engine *engine, struct alarm alarm)
 }
 
 static GSequenceIter *set_timer(struct engine *engine, struct measure_state *state,
-                                struct group *group, unsigned index)
+                                struct group *group, unsigned index, int64_t from)
 {
     const struct timer *timer = ELEMENT(struct timer, state->measure->timers, index);
 
-    return set_alarm(engine, (struct alarm){.due = engine->now + (int64_t)timer->nanoseconds,
+    return set_alarm(engine, (struct alarm){.due = from + (int64_t)timer->nanoseconds,
                                             .is_boundary = timer->repeats,
                                             .state = state,
                                             .group = group,
@@ -28,25 +28,34 @@ static GSequenceIter *set_timer(struct engine *engine, struct measure_state *sta
 }
 
 void restart_timer(struct engine *engine, struct measure_state *state, struct group *group,
-                   unsigned timer)
+                   unsigned timer, int64_t from)
 {
     if (!group->resettable)
         group->resettable = g_new0(GSequenceIter *, state->measure->timers->len);
     if (group->resettable[timer])
         g_sequence_remove(group->resettable[timer]);
-    group->resettable[timer] = set_timer(engine, state, group, timer);
+    group->resettable[timer] = set_timer(engine, state, group, timer, from);
+}
+
+void start_key_timers(struct engine *engine, struct measure_state *state, struct group *group)
+{
+    for (guint i = 0; i < state->measure->timers->len; i++) {
+        const struct timer *timer = ELEMENT(struct timer, state->measure->timers, i);
+
+        if (timer->reset && engine->start + (int64_t)timer->nanoseconds >= engine->now)
+            restart_timer(engine, state, group, i, engine->start);
+    }
 }
 
 void start_timers(struct engine *engine, struct measure_state *state)
 {
     const struct measure *measure = state->measure;
 
-    for (guint i = 0; i < measure->timers->len; i++) {
+    for (guint i = 0; i < measure->timers->len; i++)
         if (!ELEMENT(struct timer, measure->timers, i)->reset)
-            set_timer(engine, state, NULL, i);
-        else if (!measure->keys->len)
-            restart_timer(engine, state, find_group(state, &(struct key){0}), i);
-    }
+            set_timer(engine, state, NULL, i, engine->start);
+    if (!measure->keys->len && measure->timers->len)
+        start_key_timers(engine, state, add_group(state, &(struct key){0}));
 }
 
 void fire_alarms(struct engine *engine, int64_t time, bool after_rows)
@@ -64,7 +73,7 @@ void fire_alarms(struct engine *engine, int64_t time, bool after_rows)
         else if (alarm.group)
             alarm.group->resettable[alarm.timer] = NULL;
         else if (alarm.is_boundary)
-            set_timer(engine, alarm.state, NULL, alarm.timer);
+            set_timer(engine, alarm.state, NULL, alarm.timer, alarm.due);
         take_step(engine, (struct cause){.alarm = &alarm});
     }
     engine->now = MAX(engine->now, time);

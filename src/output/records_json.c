@@ -160,10 +160,18 @@ static void put_events(struct sink *sink, const struct totals *totals)
     json_put_count(sink, "rows", totals->rows);
     json_put_count(sink, "late", totals->late_rows);
     json_open(sink, "events", '{');
-    FOR_EACH (struct event_total, event, totals->events) {
+    FOR_EACH (struct omissions_total, event, totals->events) {
         json_open(sink, event->name, '{');
         json_put_count(sink, "unknown", event->omissions.unknown);
         json_put_count(sink, "sampled_out", event->omissions.skipped);
+        json_close(sink, '}');
+    }
+    json_close(sink, '}');
+    json_open(sink, "incomplete", '{');
+    FOR_EACH (struct omissions_total, statistic, totals->incomplete) {
+        json_open(sink, json_escape(statistic->name), '{');
+        json_put_count(sink, "unknown", statistic->omissions.unknown);
+        json_put_count(sink, "refused", statistic->omissions.refused);
         json_close(sink, '}');
     }
     json_close(sink, '}');

@@ -220,11 +220,18 @@ static void put_check_table(struct sink *sink, const struct totals *totals)
 
 static void put_omissions(struct sink *sink, const struct totals *totals)
 {
-    FOR_EACH (struct event_total, event, totals->events) {
+    FOR_EACH (struct omissions_total, event, totals->events) {
         if (!event->omissions.unknown && !event->omissions.skipped)
             continue;
         text_put(sink, CAUTION, "  %s: %llu undecided, %llu passed over by sampling", event->name,
                  event->omissions.unknown, event->omissions.skipped);
+        text_end_line(sink);
+    }
+    FOR_EACH (struct omissions_total, statistic, totals->incomplete) {
+        text_put(sink, CAUTION, "  %s is incomplete", statistic->name);
+        if (statistic->omissions.unknown || statistic->omissions.refused)
+            text_put(sink, CAUTION, ": %llu unusable, %llu refused", statistic->omissions.unknown,
+                     statistic->omissions.refused);
         text_end_line(sink);
     }
     FOR_EACH (struct shed_total, shed, totals->shed) {

@@ -147,4 +147,9 @@ void budget_add_totals(const struct budget *budget, struct totals *totals)
         if (account->shed_ns || account->is_shed)
             g_array_append_val(totals->shed, total);
     }
+    /* Calls that were under way when their probes went have returned unseen. */
+    if (totals->shed->len) {
+        totals->losses[LOSS_BUDGET] += totals->unreturned;
+        totals->unreturned = 0;
+    }
 }

@@ -9,7 +9,8 @@
 #include "probes/snapshot.h"
 
 #define ROW_RING_BYTES (16 << 20)
-#define ROWS_A_TURN 16384
+#define TURN_NS 20000000
+#define ROWS_BETWEEN_LOOKS 32 /* at the clock */
 /* How long a row may take from its time stamp to the ring before a timer overtakes it. */
 #define ROW_DELAY_NS 2000000
 
@@ -24,7 +25,8 @@ struct feed {
     uint64_t sending_misses; /* a mask of events */
     uint64_t rows, late_rows;
     int64_t clock; /* up to which timers have fired */
-    int rows_left;
+    int64_t turn_end;
+    bool has_backlog, discards_rows;
     bool *has_warned; /* for each measure */
 };
 
@@ -49,6 +51,11 @@ static int take_row(void *context, void *data, size_t size)
     const __u64 *words = message->words;
     struct datum values[ROW_WORDS / 2], *next = values;
     struct row *row = &feed->row;
+
+    if (feed->discards_rows) {
+        feed->bpf->bss->losses[LOSS_ROW_RING_FULL]++;
+        return 0;
+    }
 
     /*
      * A row is stamped just before it enters the ring. So if an earlier entry has a later stamp,
@@ -76,8 +83,8 @@ static int take_row(void *context, void *data, size_t size)
         if (stream->is_emitted)
             feed->settings.on_row(stream, row, feed->settings.listener.context);
     }
-    feed->rows++;
-    return --feed->rows_left > 0 ? 0 : -EAGAIN;
+    feed->has_backlog = ++feed->rows % ROWS_BETWEEN_LOOKS == 0 && monotonic_ns() > feed->turn_end;
+    return feed->has_backlog ? -EAGAIN : 0;
 }
 
 struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
@@ -174,10 +181,12 @@ bool feed_pump(struct feed *feed, int64_t horizon)
     int64_t began = monotonic_ns();
 
     note_losses(feed);
-    feed->rows_left = ROWS_A_TURN;
+    feed->turn_end = began + TURN_NS;
+    feed->has_backlog = false;
     if (feed->ring)
         ring_buffer__consume(feed->ring);
-    if (feed->rows_left > 0) {
+    if (!feed->has_backlog) {
+        note_losses(feed);
         feed->clock = MAX(feed->clock, horizon ?: began - ROW_DELAY_NS);
         engine_advance(feed->engine, feed->clock);
     }
@@ -187,7 +196,12 @@ bool feed_pump(struct feed *feed, int64_t horizon)
         sampler_update(&feed->sampler, feed_snapshot(feed));
         sampler_rest(&feed->sampler, monotonic_ns() - sampling_began);
     }
-    return feed->rows_left <= 0;
+    return feed->has_backlog;
+}
+
+void feed_discard_backlog(struct feed *feed)
+{
+    feed->discards_rows = true;
 }
 
 void feed_add_totals(struct feed *feed, struct totals *totals)
@@ -195,12 +209,18 @@ void feed_add_totals(struct feed *feed, struct totals *totals)
     totals->rows = feed->rows;
     totals->late_rows = feed->late_rows;
     FOR_EACH (struct stream, stream, feed->network->streams) {
-        struct event_total total = {stream->event->name,
-                                    feed->bpf->bss->omissions[stream->event->index]};
+        struct omissions_total total = {stream->event->name,
+                                        feed->bpf->bss->omissions[stream->event->index]};
 
         g_array_append_val(totals->events, total);
     }
-    FOR_EACH_POINTER (const struct measure, measure, feed->network->measures)
+    FOR_EACH_POINTER (const struct measure, measure, feed->network->measures) {
+        struct omissions_total total = {measure->name,
+                                        *engine_omissions(feed->engine, measure->owner)};
+
         if (measure->is_streamed)
             totals->losses[LOSS_TABLE_FULL] += refusals(feed, measure);
+        if (engine_is_incomplete(feed->engine, measure))
+            g_array_append_val(totals->incomplete, total);
+    }
 }

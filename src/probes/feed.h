@@ -31,6 +31,8 @@ void feed_free(struct feed *feed);
 bool feed_needs_pumping(const struct feed *feed);
 /* Returns whether more rows are waiting. `horizon` is when tracing ended, or 0. */
 bool feed_pump(struct feed *feed, int64_t horizon);
+/* From now on rows are only counted as lost. */
+void feed_discard_backlog(struct feed *feed);
 /* Brings the statistics that the kernel keeps up to date. */
 struct engine *feed_snapshot(struct feed *feed);
 void feed_add_totals(struct feed *feed, struct totals *totals);

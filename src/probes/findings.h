@@ -60,7 +60,8 @@ struct site_total {
     uint64_t count;
 };
 
-struct event_total {
+/* Of an event, or of an incomplete statistic. */
+struct omissions_total {
     const char *name;
     struct omissions omissions;
 };
@@ -71,7 +72,7 @@ struct shed_total {
 };
 
 struct totals {
-    GArray *calls, *checks, *sites, *events, *shed;
+    GArray *calls, *checks, *sites, *events, *incomplete, *shed;
     uint64_t rows, late_rows;
     struct verdict_counts verdicts;
     uint64_t losses[LOSS_CAUSES];

@@ -9,6 +9,8 @@ struct datum unpack_datum(const __u64 **words, enum datum_kind kind)
     struct value value = {(*words)[0], (*words)[1]};
 
     *words += 2;
+    if (value.state == VALUE_UNKNOWN)
+        return datum_failure();
     if (value.state == VALUE_BOUNDED)
         return datum_truth(true);
     if (value.state != VALUE_TEXT && value.state != VALUE_CUT_TEXT)

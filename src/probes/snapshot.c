@@ -30,12 +30,15 @@ void size_statistic_maps(struct tracer_bpf *bpf, const struct network *network, 
 
         if (!has_cells(measure))
             continue;
-        if (has_letters || measure->keys->len)
-            cells[storage_of(aggregate)] += capacity;
-        else if (storage_of(aggregate) == STORAGE_MONITOR)
-            cells[STORAGE_MONITOR]++;
-        if (interns_key(measure) || (has_letters && measure->settings.has_text))
-            pieces += 2 * capacity;
+        size_t own_cells =
+            has_letters || measure->keys->len ? capacity : storage_of(aggregate) == STORAGE_MONITOR;
+        size_t own_pieces =
+            interns_key(measure) || (has_letters && measure->settings.has_text) ? 2 * capacity : 0;
+
+        bpf->bss->cell_quotas[measure->index] = (__s64)own_cells;
+        bpf->bss->piece_quotas[measure->index] = (__s64)own_pieces;
+        cells[storage_of(aggregate)] += own_cells;
+        pieces += own_pieces;
     }
     FOR_EACH (struct stream, stream, network->streams)
         if (stream->sample_rate)

@@ -62,7 +62,8 @@ struct totals count_totals(const struct plan *plan, struct symbolizer *symbolize
     struct totals totals = {.calls = keep_array(sizeof(struct call_total)),
                             .checks = keep_array(sizeof(struct check_totals)),
                             .sites = keep_array(sizeof(struct site_total)),
-                            .events = keep_array(sizeof(struct event_total)),
+                            .incomplete = keep_array(sizeof(struct omissions_total)),
+                            .events = keep_array(sizeof(struct omissions_total)),
                             .shed = keep_array(sizeof(struct shed_total))};
 
     FOR_EACH_POINTER (struct binding, binding, plan->bindings) {

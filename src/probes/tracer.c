@@ -289,7 +289,6 @@ struct totals tracer_finish(struct tracer *tracer)
     for (int cause = 0; cause < LOSS_CAUSES; cause++)
         if (cause != LOSS_DESCENDANT || tracer->settings.feed.follows_children)
             totals.losses[cause] = bpf->bss->losses[cause];
-    feed_add_totals(tracer->feed, &totals);
     if (tracer->budget)
         budget_add_totals(tracer->budget, &totals);
     totals.has_exited = bpf->bss->has_exited;
