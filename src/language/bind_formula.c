@@ -10,7 +10,15 @@ struct formula *new_formula(enum formula_kind kind)
     return KEEP_COPY(formula);
 }
 
-static const struct formula *constant_formula(struct datum constant)
+const struct formula *indexed_formula(enum formula_kind kind, unsigned index)
+{
+    struct formula *formula = new_formula(kind);
+
+    formula->index = index;
+    return formula;
+}
+
+const struct formula *constant_formula(struct datum constant)
 {
     struct formula *formula = new_formula(FORMULA_CONSTANT);
 
@@ -52,11 +60,6 @@ const struct measure *bind_input(const struct scope *scope, const struct statist
     return input;
 }
 
-static bool is_named(const struct expression *expression, const char *name)
-{
-    return expression->kind == EXPRESSION_NAME && strcmp(expression->text, name) == 0;
-}
-
 static const struct event *only_event(const struct scope *scope, const struct trigger *trigger)
 {
     if (!trigger || __builtin_popcountll(trigger->events) != 1)
@@ -68,64 +71,95 @@ static const struct event *only_event(const struct scope *scope, const struct tr
 struct reach {
     const struct event *event;
     bool from_opening;
-    bool needs_more; /* than one row */
+    bool has_bare_names; /* fields of whichever event the row is */
+    bool needs_more;     /* than one row */
 };
 
 static void reach_row(struct reach *reach, const struct event *event, bool from_opening)
 {
-    reach->needs_more |=
-        !event || (reach->event && (reach->event != event || reach->from_opening != from_opening));
+    reach->needs_more |= !event || (reach->event && (reach->event != event || reach->from_opening != from_opening));
     reach->event = event;
     reach->from_opening = from_opening;
 }
 
-static bool is_users_own(const struct scope *scope, const struct expression *name)
+static bool is_beyond_rows(const struct scope *scope, const struct expression *expression)
 {
-    return find_statistic(scope->binder, name) || find_event(scope->binder, name) ||
-           (scope->sees_load && is_named(name, "load"));
+    return (scope->owns && scope->owns(scope, expression)) || find_statistic(scope->binder, expression) ||
+           find_event(scope->binder, expression) || (scope->sees_load && is_named(expression, "load")) ||
+           is_aggregate_call(expression) ||
+           (!scope->binder->any_row && (expression->kind == EXPRESSION_REAL || is_call_of(expression, "match") || is_call_of(expression, "defined")));
 }
 
-static void find_reach(const struct scope *scope, const struct expression *expression,
-                       struct reach *reach)
+static void find_reach(const struct scope *scope, const struct expression *expression, struct reach *reach)
 {
-    const struct expression *base =
-        expression->kind == EXPRESSION_MEMBER ? expression->operands[0] : NULL;
+    const struct expression *base = expression->kind == EXPRESSION_MEMBER ? expression->operands[0] : NULL;
     const struct event *event = base ? find_event(scope->binder, base) : NULL;
     uint64_t current = scope->trigger ? scope->trigger->events : 0;
 
-    if (event) {
-        reach_row(reach, event, !has_label(current, event->index));
+    if (is_beyond_rows(scope, expression)) {
+        reach->needs_more = true;
+    } else if (event) {
+        reach_row(reach, event, !has_label(current, event->index) && !scope->keep_column && event != scope->binder->any_row);
     } else if (base && scope->sees_opening && is_named(base, "opening")) {
         reach_row(reach, only_event(scope, &scope->measure->opening), true);
-    } else if (expression->kind == EXPRESSION_REAL || is_aggregate_call(expression) ||
-               is_users_own(scope, expression)) {
-        reach->needs_more = true;
-    } else if (expression->kind == EXPRESSION_NAME && !is_named(expression, "true") &&
-               !is_named(expression, "false")) {
-        reach_row(reach, only_event(scope, scope->trigger), false);
+    } else if ((expression->kind == EXPRESSION_NAME && !literal_of(expression).kind) || is_call_of(expression, "column")) {
+        reach->has_bare_names = true;
     } else {
         for (int i = 0; i < expression->operand_count; i++)
             find_reach(scope, expression->operands[i], reach);
     }
 }
 
-static const struct formula *bind_column(const struct scope *scope,
-                                         const struct expression *expression,
-                                         const struct reach *reach)
+static const struct formula *bind_column(const struct scope *scope, const struct expression *expression,
+                                         const struct event *event, bool from_opening)
 {
     struct formula *formula = new_formula(FORMULA_COLUMN);
 
-    if (reach->from_opening &&
-        !(scope->sees_opening && has_label(scope->measure->opening.events, reach->event->index)))
+    if (from_opening ? !scope->sees_opening || !has_label(scope->measure->opening.events, event->index) : !scope->trigger)
         bind_error(scope->binder, expression->span,
-                   "no row of '%s' is at hand here; put it in a statistic, as in sum(...), or in "
-                   "the trigger",
-                   reach->event->name);
-    formula->event = reach->event;
+                   "no row of '%s' is at hand here; put it in a statistic, as in sum(...), or in the trigger", event->name);
+    formula->event = event;
     formula->expression = expression;
-    formula->from_opening = reach->from_opening;
+    formula->from_opening = from_opening;
     g_ptr_array_add(scope->measure->columns, formula);
-    return formula;
+    if (!scope->keep_column)
+        return formula;
+    adopt_event(&scope->measure->update, event);
+    return scope->keep_column(scope, formula);
+}
+
+const struct formula *bind_in_each_event(const struct scope *scope, const struct expression *expression)
+{
+    const struct formula *so_far = NULL;
+
+    FOR_EACH_POINTER (const struct event, event, scope->binder->specification->events) {
+        if (!has_label(scope->trigger->events, event->index))
+            continue;
+        struct formula *either = new_formula(FORMULA_EITHER);
+
+        either->operands[0] = so_far;
+        either->operands[1] = bind_column(scope, expression, event, false);
+        so_far = so_far ? either : either->operands[1];
+    }
+    return so_far ?: new_formula(FORMULA_CONSTANT);
+}
+
+/* NULL unless the expression needs one row and nothing else. */
+static const struct formula *bind_if_column(const struct scope *scope, const struct expression *expression)
+{
+    const struct event *any_row = scope->binder->any_row;
+    struct reach reach = {0};
+
+    find_reach(scope, expression, &reach);
+    if (reach.needs_more || (!scope->trigger && (!reach.event || expression->kind == EXPRESSION_CALL)))
+        return NULL;
+    if (reach.event)
+        return reach.has_bare_names && reach.from_opening ? NULL : bind_column(scope, expression, reach.event, reach.from_opening);
+    if (!reach.has_bare_names)
+        return NULL;
+    if (scope->keep_column && (any_row || only_event(scope, scope->trigger)))
+        return bind_column(scope, expression, any_row ?: only_event(scope, scope->trigger), false);
+    return scope->trigger->events && !scope->keep_column ? bind_in_each_event(scope, expression) : NULL;
 }
 
 static const struct formula *bind_measure(const struct scope *scope,
@@ -143,7 +177,9 @@ static const struct formula *bind_measure(const struct scope *scope,
         bind_error(scope->binder, span,
                    "'%s' has a value for each interval; use %s.closed or %s.value in a statistic",
                    input->name, input->name, input->name);
-    if (kind == FORMULA_MEASURE && scope->measure->settings.aggregate == AGGREGATE_DERIVED &&
+    if (kind != FORMULA_CLOSED && is_monitor(input))
+        bind_error(scope->binder, span, "'%s' is an event, and has no value; write count(%s)", input->name, input->name);
+    if (kind == FORMULA_MEASURE && (scope->keep_column || (!is_monitor(scope->measure) && scope->measure->settings.aggregate == AGGREGATE_DERIVED)) &&
         !scope->measure->statistic->keys->len && input->keys->len > scope->measure->keys->len)
         scope->measure->keys = input->keys;
     formula->span = span;
@@ -237,34 +273,53 @@ static const struct formula *bind_operands(const struct scope *scope,
     return formula;
 }
 
+static const struct formula *bind_match(const struct scope *scope, const struct expression *call)
+{
+    struct formula *formula = new_formula(FORMULA_MATCH);
+    const char *problem = "write match(TEXT, \"PATTERN\")";
+
+    if (call->operand_count == 2 && call->operands[1]->kind == EXPRESSION_STRING) {
+        formula->operands[0] = bind_formula(scope, call->operands[0]);
+        formula->pattern = pattern_compile(call->operands[1]->text, &problem);
+    }
+    if (!formula->pattern)
+        bind_error(scope->binder, call->span, "%s", problem);
+    return formula;
+}
+
 static const struct formula *bind_call(const struct scope *scope, const struct expression *call)
 {
     static const char *const known[] = {"count",    "sum",    "min",       "max",  "mean",
                                         "variance", "stddev", "histogram", "mode", "median",
-                                        "quantile", "top",    "balanced",  "freq", "fold"};
+                                        "quantile", "top",    "balanced",  "freq", "fold", "match", "strlen", "defined", "column"};
     struct suggestion suggestion = {.typed = call->text};
     bool is_minimum = strcmp(call->text, "min") == 0;
 
     if (is_aggregate_call(call))
         return bind_inner_statistic(scope, call);
+    if (call->operand_count == 1 && (is_call_of(call, "strlen") || is_call_of(call, "defined")))
+        return bind_operands(scope, call, is_call_of(call, "strlen") ? FORMULA_LENGTH : FORMULA_DEFINED, 0);
+    if (is_call_of(call, "match"))
+        return bind_match(scope, call);
     if (call->operand_count == 2 && (is_minimum || strcmp(call->text, "max") == 0))
         return bind_operands(scope, call, FORMULA_ARITHMETIC,
                              is_minimum ? ARITHMETIC_MIN : ARITHMETIC_MAX);
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
         suggestion_consider(&suggestion, known[i]);
-    bind_error(scope->binder, call->name_span, "there is no statistic function '%s'%s", call->text,
+    bind_error(scope->binder, call->name_span, "there is no function '%s' here%s", call->text,
                suggestion_text(&suggestion));
     return new_formula(FORMULA_CONSTANT);
 }
 
 const struct formula *bind_formula(const struct scope *scope, const struct expression *expression)
 {
-    struct reach reach = {0};
+    if (scope->owns && scope->owns(scope, expression))
+        return scope->bind_own(scope, expression);
 
-    find_reach(scope, expression, &reach);
-    if (reach.event && !reach.needs_more && (scope->trigger || expression->kind != EXPRESSION_CALL))
-        return bind_column(scope, expression, &reach);
-    switch (expression->kind) {
+    const struct formula *column = bind_if_column(scope, expression);
+    if (column)
+        return column;
+switch (expression->kind) {
     case EXPRESSION_INTEGER:
         return constant_formula(datum_integer(expression->number));
     case EXPRESSION_REAL:
@@ -290,7 +345,7 @@ const struct formula *bind_formula(const struct scope *scope, const struct expre
                              bind_formula(scope, expression->operands[0]));
     default:
         bind_error(scope->binder, expression->span,
-                   "this operator works only on the fields of one event");
+                   "this operator works only on one probe's fields");
         return new_formula(FORMULA_CONSTANT);
     }
 }

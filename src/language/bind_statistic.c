@@ -52,7 +52,7 @@ bool is_aggregate_call(const struct expression *expression)
 }
 
 /* Undefined unless the expression is a literal. */
-static struct datum literal_of(const struct expression *expression)
+struct datum literal_of(const struct expression *expression)
 {
     if (expression->kind == EXPRESSION_NEGATE)
         return datum_apply(ARITHMETIC_SUBTRACT, datum_integer(0),
@@ -203,7 +203,13 @@ static void bind_body(struct scope scope, const struct statistic *statistic)
 
     bind_clause(scope, &measure->opening, &statistic->opening);
     scope.sees_opening = is_interval(measure);
-    if (function)
+    if (statistic->kind == DECLARED_RULE)
+        bind_rule(scope, statistic);
+    else if (statistic->kind == DECLARED_MONITOR)
+        bind_monitor(scope, statistic);
+    else if (statistic->kind != DECLARED_STATISTIC)
+        bind_signal(scope, statistic);
+    else if (function)
         bind_function(&scope, function, statistic->body);
     else if (is_frequency_formula(statistic->body))
         bind_frequency(&scope, statistic->body);
@@ -212,7 +218,9 @@ static void bind_body(struct scope scope, const struct statistic *statistic)
     bind_clause(scope, &measure->update, &(struct clause){.guard = statistic->update.guard});
     bind_clause(scope, &measure->closing, &statistic->closing);
     measure->events |= measure->update.events | measure->opening.events | measure->closing.events;
-    measure->settings.is_keyed = measure->keys->len > 0;
+    FOR_EACH_POINTER (const struct formula, column, measure->columns)
+measure->events |= 1ULL << column->event->index;
+measure->settings.is_keyed = measure->keys->len > 0;
     check_keys(&scope);
     check_sampling(&scope);
 }

@@ -47,7 +47,7 @@ bool is_trigger(const struct binder *binder, const struct expression *expression
            updated_statistic(binder, expression);
 }
 
-static const struct formula *label_formula(struct trigger *trigger, const struct event *event)
+const struct formula *adopt_event(struct trigger *trigger, const struct event *event)
 {
     struct formula *formula = new_formula(FORMULA_LABEL);
 
@@ -60,7 +60,7 @@ static const struct formula *bind_labels(const struct scope *scope, struct trigg
                                          const struct expression *expression)
 {
     if (expression->kind == EXPRESSION_NAME)
-        return label_formula(trigger, find_event(scope->binder, expression));
+        return adopt_event(trigger, find_event(scope->binder, expression));
 
     const struct formula *first = bind_labels(scope, trigger, expression->operands[0]);
     if (expression->kind != EXPRESSION_NOT)
@@ -163,8 +163,8 @@ static void find_sources(const struct binder *binder, const struct expression *e
         sources->events |= 1ULL << event->index;
     else if (updated_statistic(binder, expression))
         g_ptr_array_add(sources->statistics, (void *)expression);
-    else if (expression->kind == EXPRESSION_NAME && !sources->unknown)
-        sources->unknown = expression;
+    else if (expression->kind == EXPRESSION_NAME && !literal_of(expression).kind)
+sources->unknown = sources->unknown ?: expression;
     else
         for (int i = 0; i < expression->operand_count; i++)
             find_sources(binder, expression->operands[i], sources);
@@ -178,10 +178,12 @@ void infer_trigger(const struct scope *scope, struct trigger *trigger,
 
     find_sources(scope->binder, expression, &sources);
     uint64_t events = sources.events & ~scope->measure->opening.events ?: sources.events;
+    if (scope->binder->any_row && (__builtin_popcountll(events) > 1 || (!events && (sources.unknown || !statistics->len))))
+        events = 1ULL << scope->binder->any_row->index;
     if (__builtin_popcountll(events) == 1) {
         add_rows(
             trigger,
-            label_formula(trigger,
+            adopt_event(trigger,
                           scope->binder->specification->events->pdata[__builtin_ctzll(events)]));
     } else if (events || (!statistics->len && !sources.unknown)) {
         bind_error(scope->binder, expression->span,
@@ -192,4 +194,23 @@ void infer_trigger(const struct scope *scope, struct trigger *trigger,
         FOR_EACH_POINTER (const struct expression, source, statistics)
             add_update(scope, trigger, source);
     }
+}
+
+void bind_rule_event(const struct scope *scope, struct trigger *trigger, const struct expression *expression)
+{
+    struct trigger *all = &scope->measure->update;
+    struct scope inner = *scope;
+
+    inner.trigger = trigger;
+    trigger->updates = keep_array(sizeof(struct update_source));
+    if (is_trigger(scope->binder, expression)) {
+        bind_trigger(&inner, trigger, expression);
+    } else {
+        infer_trigger(&inner, trigger, expression);
+        trigger->guard = bind_formula(&inner, expression);
+    }
+    if (trigger->timers)
+        bind_error(scope->binder, expression->span, "a rule's event cannot be a timer; its chart has timers of its own");
+    all->events |= trigger->events;
+    g_array_append_vals(all->updates, trigger->updates->data, trigger->updates->len);
 }

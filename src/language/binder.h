@@ -4,8 +4,9 @@
 #include "language/network.h"
 
 struct binder {
-    const struct specification *specification;
-    struct network *network;
+    struct specification *specification;
+const struct event *any_row; /* every line of a log; NULL if the events are probes */
+struct network *network;
     GHashTable *measures; /* by statistic */
     int depth;
     bool failed;
@@ -18,6 +19,13 @@ struct scope {
     const struct trigger *trigger; /* whose rows are current; NULL if none are */
     bool sees_opening, sees_memory, sees_load;
     bool names_mean_updates;
+
+    /* For the names and forms that only a chart, a temporal formula, an alarm or a log has. */
+    void *owner;
+    bool (*owns)(const struct scope *scope, const struct expression *expression);
+    const struct formula *(*bind_own)(const struct scope *scope, const struct expression *expression);
+    /* If set, any event's fields can be read, and this makes them last beyond their row. */
+    const struct formula *(*keep_column)(const struct scope *scope, const struct formula *column);
 };
 
 void bind_error(struct binder *binder, struct span span, const char *format, ...)
@@ -55,3 +63,25 @@ void infer_trigger(const struct scope *scope, struct trigger *trigger,
 /* bind_frequency.c */
 bool is_frequency_formula(const struct expression *expression);
 void bind_frequency(const struct scope *scope, const struct expression *body);
+
+struct datum literal_of(const struct expression *expression);
+const struct formula *constant_formula(struct datum constant);
+const struct formula *indexed_formula(enum formula_kind kind, unsigned index);
+/* A column of whichever of the trigger's events the row has. */
+const struct formula *bind_in_each_event(const struct scope *scope, const struct expression *expression);
+/* Whether the row is the event, which the trigger now names. */
+const struct formula *adopt_event(struct trigger *trigger, const struct event *event);
+/* A trigger, or else a condition on a row. */
+void bind_rule_event(const struct scope *scope, struct trigger *trigger, const struct expression *expression);
+
+void bind_rule(struct scope scope, const struct statistic *statistic);
+void bind_signal(struct scope scope, const struct statistic *statistic);
+void bind_monitor(struct scope scope, const struct statistic *statistic);
+
+#define MAX_TEMPORAL_RULES 64
+struct temporal;
+bool is_temporal(const struct specification *specification, const struct expression *expression);
+void check_temporal(struct binder *binder, const struct temporal *formula, const GPtrArray *rules);
+/* env.NAME or res.NAME */
+bool is_context(const struct expression *expression);
+void expand_contracts(struct binder *binder);

@@ -260,12 +260,7 @@ struct operand compile_member(struct compiler *compiler, const struct expression
     struct operand operand;
 
     if (names_event(compiler, base)) {
-        struct expression name = {.kind = EXPRESSION_NAME,
-                                  .text = member->text,
-                                  .span = member->name_span,
-                                  .name_span = member->name_span};
-
-        return compile_name(compiler, &name);
+        return compile_name(compiler, name_expression(member->text, member->name_span));
     }
     if (is_prefix(compiler, base, "global"))
         return compile_global(compiler, member, &suggestion);

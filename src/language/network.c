@@ -42,14 +42,6 @@ void report_unknown_name(struct binder *binder, const struct expression *name, c
                suggestion_text(&suggestion));
 }
 
-int key_index(const GArray *keys, const char *name)
-{
-    for (guint i = 0; i < keys->len; i++)
-        if (strcmp(ELEMENT(struct field, keys, i)->name, name) == 0)
-            return (int)i;
-    return -1;
-}
-
 bool has_keys(const GArray *keys, const GArray *wanted)
 {
     FOR_EACH (struct field, key, wanted)
@@ -73,7 +65,7 @@ unsigned stream_column(struct stream *stream, const char *label,
     for (guint i = 0; i < stream->columns->len; i++)
         if (strcmp(ELEMENT(struct column, stream->columns, i)->label, label) == 0)
             return i;
-    g_array_append_vals(stream->columns, &(struct column){.label = label, .expression = expression},
+    g_array_append_vals(stream->columns, &(struct column){.label = label, .expression = expression, .is_context = is_context(expression)},
                         1);
     return stream->columns->len - 1;
 }
@@ -131,7 +123,7 @@ static bool needs_user_space(const struct measure *measure)
     enum aggregate aggregate = measure->settings.aggregate;
 
     if (aggregate == AGGREGATE_DERIVED)
-        return false;
+return is_monitor(measure);
     if (aggregate == AGGREGATE_FOLD || is_interval(measure) || measure->inputs->len ||
         measure->timers->len)
         return true;
@@ -171,14 +163,14 @@ static char *table_description(const struct measure *measure)
     return g_string_free(text, false);
 }
 
-static void place_measures(struct network *network)
+static void place_measures(struct network *network, bool has_only_rows)
 {
     g_autoptr(GHashTable) tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     for (guint i = network->measures->len; i-- > 0;) {
         struct measure *measure = network->measures->pdata[i];
 
-        measure->is_streamed |= measure->is_emitted || needs_user_space(measure);
+        measure->is_streamed |= measure->is_emitted || needs_user_space(measure) || (has_only_rows && measure->settings.aggregate != AGGREGATE_DERIVED);
         FOR_EACH_POINTER (struct measure, input, measure->inputs) {
             input->is_streamed |= measure->is_streamed;
             input->is_watched |= measure->is_streamed;
@@ -205,17 +197,35 @@ static void place_measures(struct network *network)
     }
 }
 
-bool network_build(struct network *network, const struct specification *specification)
+/* Without probes, the rows are a log's lines, and `row` is the event that they all are. */
+static void choose_source(struct binder *binder)
+{
+    struct specification *specification = binder->specification;
+    const struct expression *name = synthetic_expression("row");
+
+    FOR_EACH_POINTER (const struct event, event, specification->events)
+        if (!event->probe && specification->contracts->len)
+            bind_error(binder, event->span, "this event is a line of a log, and others here are probes; keep them in separate files");
+    if (!specification->contracts->len && !(binder->any_row = event_new(specification, "row", name->span)))
+        bind_error(binder, ((const struct event *)specification->events->pdata[0])->span, "a log can have at most %d events", MAX_EVENTS - 1);
+}
+
+bool network_build(struct network *network, struct specification *specification, bool is_recorded)
 {
     g_autoptr(GHashTable) measures = g_hash_table_new(NULL, NULL);
     struct binder binder = {
         .specification = specification, .network = network, .measures = measures};
 
-    *network = (struct network){keep_array(sizeof(struct stream)), keep_list()};
+    *network = (struct network){keep_array(sizeof(struct stream)), keep_list(), is_recorded};
+    expand_contracts(&binder);
+    choose_source(&binder);
+    FOR_EACH (struct assignment, assignment, specification->assignments)
+        if (key_index(specification->variables, assignment->variable->text) < 0)
+            bind_error(&binder, assignment->variable->span, "declare this first, as in 'var %s = 0'", assignment->variable->text);
     FOR_EACH_POINTER (const struct event, event, specification->events) {
         struct stream stream = {.event = event,
                                 .columns = keep_array(sizeof(struct column)),
-                                .printed = keep_array(sizeof(unsigned))};
+                                .printed = keep_array(sizeof(unsigned)), .sends_rows = is_recorded, .sends_misses = is_recorded};
 
         g_array_append_val(network->streams, stream);
     }
@@ -227,6 +237,6 @@ bool network_build(struct network *network, const struct specification *specific
         if (stream->event->sample_rate)
             bind_sample_rate(&binder, stream);
     if (!binder.failed)
-        place_measures(network);
+        place_measures(network, is_recorded || binder.any_row);
     return !binder.failed;
 }

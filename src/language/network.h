@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/datum.h"
+#include "base/pattern.h"
 #include "language/syntax.h"
 #include "shared/statistics.h"
 
@@ -15,6 +16,7 @@ struct column {
     const char *label;
     const struct expression *expression;
     enum datum_kind kind;
+bool is_context; /* user space reads it, not the probe */
 };
 
 enum formula_kind {
@@ -27,8 +29,22 @@ enum formula_kind {
     FORMULA_MEMORY,
     FORMULA_KEY,
     FORMULA_LOAD,
-    FORMULA_ATOM,
-    FORMULA_ARITHMETIC,
+    FORMULA_ATOM, /* a bit: a frequency formula's comparison, or a chart's event */
+FORMULA_CELL,
+FORMULA_VARIABLE,
+FORMULA_PREVIOUS, /* a variable before this step */
+FORMULA_QUEUE_SIZE,
+FORMULA_QUEUE_OLDEST,
+FORMULA_NOW,
+FORMULA_JUST_AFTER, /* `now`, and a little more once the rows of this instant are over */
+FORMULA_ATTACHED,
+FORMULA_OCCURS, /* whether a measure was updated, or with `index` closed, in this step */
+FORMULA_DEFINED,
+FORMULA_IS_TRUE,
+FORMULA_LENGTH,
+FORMULA_MATCH,
+FORMULA_EITHER, /* the first that is defined */
+FORMULA_ARITHMETIC,
     FORMULA_CONTAINS,
     FORMULA_SELECT,
 };
@@ -42,8 +58,9 @@ struct formula {
     const struct event *event;
     const struct expression *expression;
     const struct measure *measure;
-    struct span span;
-    unsigned index;    /* of the column, key or atom */
+    struct pattern *pattern;
+struct span span;
+unsigned index;    /* of the column, key or atom */
     bool from_opening; /* the column as it was when the interval opened */
 };
 
@@ -87,7 +104,12 @@ struct measure {
     GPtrArray *columns;          /* its formulas that read columns */
     unsigned *key_columns[MAX_EVENTS];
 
-    enum datum_kind key_kinds[MAX_KEYS], letter_kind; /* of one that the kernel keeps */
+    /* One of these, unless it is a statistic. */
+const struct chart *chart;
+const struct temporal_monitor *temporal;
+const struct signal *signal;
+
+enum datum_kind key_kinds[MAX_KEYS], letter_kind; /* of one that the kernel keeps */
 
     bool is_emitted;
     bool is_watched;  /* another one in user space reads it */
@@ -109,9 +131,10 @@ struct stream {
 struct network {
     GArray *streams; /* one for each event */
     GPtrArray *measures;
+bool is_recorded; /* so that every row has to leave the kernel */
 };
 
-bool network_build(struct network *network, const struct specification *specification);
+bool network_build(struct network *network, struct specification *specification, bool is_recorded);
 
 static inline struct stream *stream_of(const struct network *network, const struct event *event)
 {
@@ -121,6 +144,11 @@ static inline struct stream *stream_of(const struct network *network, const stru
 static inline bool is_in_kernel(const struct measure *measure)
 {
     return !measure->is_streamed && measure->settings.aggregate != AGGREGATE_DERIVED;
+}
+
+static inline bool is_monitor(const struct measure *measure)
+{
+    return measure->statistic->kind != DECLARED_STATISTIC;
 }
 
 static inline bool is_table(const struct measure *measure)
@@ -138,6 +166,5 @@ const struct measure *measure_of_statistic(const struct network *network,
                                            const struct statistic *statistic);
 unsigned stream_column(struct stream *stream, const char *label,
                        const struct expression *expression);
-/* Its place among the keys, or -1. */
-int key_index(const GArray *keys, const char *name);
+
 bool has_keys(const GArray *keys, const GArray *wanted);

@@ -26,7 +26,7 @@ const char *parse_response(const char *name, enum response *response)
 }
 
 /* Moves to the next statement, if there is one before the closing brace or the end. */
-static bool more_statements(struct parser *parser)
+bool more_statements(struct parser *parser)
 {
     while (parser->token->kind == TOKEN_NEWLINE || token_is(parser->token, ";"))
         parser_next(parser);
@@ -42,7 +42,7 @@ void end_statement(struct parser *parser)
         parser_expected(parser, "an operator, ';' or a new line");
 }
 
-static void open_block(struct parser *parser)
+void open_block(struct parser *parser)
 {
     parser_skip_newline(parser);
     parser_expect(parser, "{");
@@ -72,7 +72,7 @@ static struct probe_point parse_probe_point(struct parser *parser)
 
 static void parse_check(struct parser *parser, struct contract *contract, size_t kind)
 {
-    struct check check = {.moments = check_kinds[kind].moments};
+    struct check check = {.moments = check_kinds[kind].moments, .keys = keep_array(sizeof(struct field))};
     struct span name_span = parser->token->span;
 
     if (parser->token->kind == TOKEN_WORD && token_is(parser_peek(parser, 1), ":")) {
@@ -87,33 +87,80 @@ static void parse_check(struct parser *parser, struct contract *contract, size_t
         if (strcmp(other->name, check.name) == 0)
             parser_error(parser, name_span, "this contract already has a check '%s'", check.name);
     check.condition = parse_expression(parser);
+accept_keys(parser, check.keys);
     g_array_append_val(contract->checks, check);
 }
 
-static void parse_responses(struct parser *parser, struct contract *contract)
+void parse_responses(struct parser *parser, struct responses *chosen)
 {
-    parser_expect(parser, "violation");
     open_block(parser);
     while (more_statements(parser)) {
         const struct token *name = parser_expect_word(parser, "a response");
-        const char *problem = parse_response(name->text, &contract->response);
+        const char *problem = parse_response(name->text, &chosen->strongest);
 
         if (problem)
             parser_error(parser, name->span, "%s", problem);
+        if (token_is(name, "log") && parser->token->kind == TOKEN_STRING)
+            chosen->log_path = parser_next(parser)->text;
         end_statement(parser);
     }
     parser_expect(parser, "}");
 }
 
-static void parse_clause(struct parser *parser, struct contract *contract)
+static void parse_context(struct parser *parser, struct contract *contract)
+{
+    static const char *const env[] = {"env.uid", "env.user", NULL};
+    static const char *const res[] = {"res.cpu", "res.rss", "res.fds", "res.threads", NULL};
+
+    do {
+        const struct expression *named = parse_expression(parser);
+
+        if (!is_named(named, "env") && !is_named(named, "res"))
+            g_ptr_array_add(contract->shown, (void *)named);
+        else
+            for (const char *const *text = is_named(named, "env") ? env : res; *text; text++)
+                g_ptr_array_add(contract->shown, (void *)synthetic_expression(*text));
+    } while (parser_accept(parser, ","));
+}
+
+static void parse_running(struct parser *parser, struct contract *contract, struct specification *specification)
+{
+    struct expression call = {.kind = EXPRESSION_CALL, .text = token_is(parser_next(parser), "runningsum") ? "sum" : "mean", .operand_count = 1};
+    struct statistic *running = new_statistic(DECLARED_STATISTIC, parse_new_name(parser, specification));
+
+    call.operands[0] = parse_expression(parser);
+    call.span = call.name_span = call.operands[0]->span;
+    running->body = KEEP_COPY(call);
+    g_ptr_array_add(contract->running, running);
+    g_ptr_array_add(contract->shown, (void *)name_expression(running->name, running->span));
+    g_ptr_array_add(specification->statistics, running);
+}
+
+static bool accept_extension(struct parser *parser, struct contract *contract, struct specification *specification)
+{
+    parser_accept(parser, "history");
+    if (parser_accept(parser, "context")) {
+        parse_context(parser, contract);
+    } else if (parser_accept(parser, "trace")) {
+        contract->trace_length = parse_trace_length(parser);
+    } else if (token_is(parser->token, "runningsum") || token_is(parser->token, "runningavg")) {
+        parse_running(parser, contract, specification);
+    } else if (parser_accept(parser, "on")) {
+        parser_expect(parser, "violation");
+        parse_responses(parser, &contract->responses);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void parse_clause(struct parser *parser, struct contract *contract, struct specification *specification)
 {
     struct suggestion suggestion = {.typed = parser->token->text};
 
-    if (parser_accept(parser, "on")) {
-        parse_responses(parser, contract);
+    if (accept_extension(parser, contract, specification))
         return;
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(check_kinds); i++) {
+for (size_t i = 0; i < G_N_ELEMENTS(check_kinds); i++) {
         if (parser_accept(parser, check_kinds[i].keyword)) {
             parse_check(parser, contract, i);
             end_statement(parser);
@@ -121,11 +168,11 @@ static void parse_clause(struct parser *parser, struct contract *contract)
         }
         suggestion_consider(&suggestion, check_kinds[i].keyword);
     }
-    parser_error(parser, parser->token->span, "expected pre, post, inv or 'on violation'%s",
+    parser_error(parser, parser->token->span, "expected pre, post, inv, context, trace, runningsum, runningavg or 'on violation'%s",
                  suggestion_text(&suggestion));
 }
 
-static const char *comment_above(struct span span)
+const char *comment_above(struct span span)
 {
     const char *text = span.source->text, *end = text + span.start;
 
@@ -144,6 +191,8 @@ struct contract *parse_probe(struct parser *parser)
     contract->point = parse_probe_point(parser);
     contract->name = contract->point.name ?: span_text(contract->point.span);
     contract->checks = keep_array(sizeof(struct check));
+contract->shown = keep_list();
+contract->running = keep_list();
     if (token_is(parser->token, "("))
         contract->signature = parse_signature(parser);
     return contract;
@@ -157,7 +206,7 @@ static void parse_contract(struct parser *parser, struct specification *specific
         contract->name = parser_expect_word(parser, "a name for the contract")->text;
     open_block(parser);
     while (more_statements(parser))
-        parse_clause(parser, contract);
+        parse_clause(parser, contract, specification);
     parser_expect(parser, "}");
     g_ptr_array_add(specification->contracts, contract);
 }
@@ -168,7 +217,9 @@ static const struct {
 } declarations[] = {{"contract", parse_contract},
                     {"event", parse_event},
                     {"emit", parse_emit},
-                    {"stat", parse_statistic}};
+                    {"stat", parse_statistic}, {"chart", parse_chart}, {"rule", parse_rule}, {"min", parse_temporal_definition},
+{"max", parse_temporal_definition}, {"mon", parse_monitor}, {"alarm", parse_alarm}, {"safety", parse_alarm},
+{"condition", parse_condition}, {"var", parse_condition}, {"on", parse_assignments}};
 
 static void parse_declaration(struct parser *parser, struct specification *specification)
 {
@@ -184,7 +235,7 @@ static void parse_declaration(struct parser *parser, struct specification *speci
     parser_error(parser, parser->token->span, "'%s' does not start a declaration%s",
                  span_text(parser->token->span),
                  suggestion.best ? suggestion_text(&suggestion)
-                                 : "; expected contract, event, emit or stat");
+                                 : ", as contract, event, stat, rule or alarm do");
 }
 
 bool parse_source(const struct source *source, struct specification *specification)

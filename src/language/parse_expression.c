@@ -4,10 +4,12 @@
 #define MAX_DEPTH 200
 
 enum precedence {
-    IMPLICATION = 1,
+    GUARDING = 1,
+IMPLICATION,
     DISJUNCTION,
     CONJUNCTION,
-    NEGATION, /* the word `not`, so that `not a == b` reads as it is spoken */
+SEQUENCE,
+NEGATION, /* the word `not`, so that `not a == b` reads as it is spoken */
     BIT_OR,
     BIT_XOR,
     BIT_AND,
@@ -22,7 +24,10 @@ static const struct binary_operator {
     const char *text;
     enum precedence precedence;
     enum arithmetic operation;
+enum expression_kind kind; /* unless it is arithmetic */
 } binary_operators[] = {
+{"when", GUARDING, 0, EXPRESSION_WHEN},
+{"then", SEQUENCE, 0, EXPRESSION_THEN},
     {"implies", IMPLICATION, ARITHMETIC_IMPLIES},
     {"or", DISJUNCTION, ARITHMETIC_OR},
     {"||", DISJUNCTION, ARITHMETIC_OR},
@@ -33,7 +38,7 @@ static const struct binary_operator {
     {"&", BIT_AND, ARITHMETIC_BIT_AND},
     {"==", EQUALITY, ARITHMETIC_EQUAL},
     {"!=", EQUALITY, ARITHMETIC_NOT_EQUAL},
-    {"contains", EQUALITY, ARITHMETIC_EQUAL},
+    {"contains", EQUALITY, 0, EXPRESSION_CONTAINS},
     {"<", ORDER, ARITHMETIC_LESS},
     {"<=", ORDER, ARITHMETIC_LESS_EQUAL},
     {">", ORDER, ARITHMETIC_GREATER},
@@ -112,6 +117,12 @@ static struct expression *parse_primary(struct parser *parser)
         node->span = token->span;
         return close_node(parser, node, ")");
     }
+    if (parser_accept(parser, "[")) {
+        node->kind = EXPRESSION_INTERVAL;
+        add_operand(parser, node, parse_expression(parser));
+        parser_expect(parser, ",");
+        return close_node(parser, add_operand(parser, node, parse_expression(parser)), ")");
+    }
     if (token->kind == TOKEN_STRING)
         node->kind = EXPRESSION_STRING;
     else if (token->kind == TOKEN_REAL)
@@ -133,6 +144,25 @@ static struct expression *parse_primary(struct parser *parser)
     return close_node(parser, node, ")");
 }
 
+/* In a transition, `a->b` is still a member, and `a -> b` leads to a state. */
+static bool ends_at_arrow(const struct parser *parser)
+{
+    return parser->arrow_ends_expression && !parser->failed && token_is(parser->token, "->") &&
+           (parser->token[-1].span.end < parser->token->span.start || g_ascii_isupper(parser->token[1].text[0]));
+}
+
+/* `next` is an operator only before an operand, so that it can be a parameter's name too. */
+static bool accept_temporal_prefix(struct parser *parser, struct expression *node)
+{
+    const struct token *after = parser_peek(parser, 1);
+
+    if ((!token_is(parser->token, "next") && !token_is(parser->token, "prev")) ||
+        !((after->kind == TOKEN_WORD && !find_operator(after)) || token_is(after, "(") || token_is(after, "!")))
+        return false;
+    node->kind = token_is(parser_next(parser), "next") ? EXPRESSION_NEXT : EXPRESSION_PREVIOUS;
+    return true;
+}
+
 static struct expression *parse_postfix(struct parser *parser)
 {
     struct expression *node = parse_primary(parser);
@@ -141,7 +171,7 @@ static struct expression *parse_postfix(struct parser *parser)
         if (parser_accept(parser, "[")) {
             node = add_operand(parser, new_node(EXPRESSION_INDEX, node->span), node);
             close_node(parser, add_operand(parser, node, parse_expression(parser)), "]");
-        } else if (parser_accept(parser, ".") || parser_accept(parser, "->")) {
+        } else if (parser_accept(parser, ".") || (!ends_at_arrow(parser) && parser_accept(parser, "->"))) {
             const struct token *name = parser_expect_word(parser, "a member's name");
 
             node = add_operand(parser, new_node(EXPRESSION_MEMBER, node->span), node);
@@ -196,7 +226,7 @@ static const struct binary_operator *next_operator(struct parser *parser)
 {
     const struct binary_operator *continued = find_operator(parser_peek(parser, 1));
 
-    if (parser->token->kind == TOKEN_NEWLINE && continued && continued->precedence < NEGATION)
+    if (parser->token->kind == TOKEN_NEWLINE && continued && continued->precedence < NEGATION && continued->precedence > GUARDING)
         parser_next(parser);
     return find_operator(parser->token);
 }
@@ -207,7 +237,7 @@ static struct expression *parse_binary(struct parser *parser, enum precedence lo
     enum precedence previous = 0;
 
     limit_depth(parser, ++parser->depth);
-    if (parser_accept(parser, "not"))
+    if (parser_accept(parser, "not") || accept_temporal_prefix(parser, left))
         add_operand(parser, left, parse_binary(parser, NEGATION));
     else
         left = parse_unary(parser);
@@ -215,9 +245,7 @@ static struct expression *parse_binary(struct parser *parser, enum precedence lo
     for (const struct binary_operator *found;
          (found = next_operator(parser)) && found->precedence >= lowest;
          previous = found->precedence) {
-        bool contains = token_is(parser->token, "contains");
-        struct expression *node =
-            new_node(contains ? EXPRESSION_CONTAINS : EXPRESSION_ARITHMETIC, left->span);
+        struct expression *node = new_node(found->kind ?: EXPRESSION_ARITHMETIC, left->span);
 
         node->operation = found->operation;
         node->name_span = parser_next(parser)->span;
@@ -235,7 +263,7 @@ static struct expression *parse_binary(struct parser *parser, enum precedence lo
 
 const struct expression *parse_expression(struct parser *parser)
 {
-    struct expression *node = parse_binary(parser, IMPLICATION);
+    struct expression *node = parse_binary(parser, parser->when_is_operator ? GUARDING : IMPLICATION);
 
     if (!parser_accept(parser, "?"))
         return node;
@@ -248,4 +276,11 @@ const struct expression *parse_expression(struct parser *parser)
     add_operand(parser, node, parse_expression(parser));
     parser->depth--;
     return node;
+}
+
+const struct expression *synthetic_expression(const char *text)
+{
+    struct parser parser = {.token = ELEMENT(struct token, tokenize(source_from_text("built-in", text)), 0)};
+
+    return parse_expression(&parser);
 }

@@ -20,18 +20,18 @@ static bool accept_comma(struct parser *parser)
     return true;
 }
 
-static const struct token *parse_new_name(struct parser *parser,
+const struct token *parse_new_name(struct parser *parser,
                                           const struct specification *specification)
 {
     const struct token *name = parser_expect_word(parser, "a name");
-    bool is_taken = false;
+    bool is_taken = key_index(specification->conditions, name->text) >= 0 || key_index(specification->variables, name->text) >= 0;
 
     FOR_EACH_POINTER (struct event, event, specification->events)
         is_taken |= strcmp(event->name, name->text) == 0;
     FOR_EACH_POINTER (struct statistic, statistic, specification->statistics)
         is_taken |= strcmp(statistic->name, name->text) == 0;
     if (is_taken)
-        parser_error(parser, name->span, "there is already an event or a statistic '%s'",
+        parser_error(parser, name->span, "there is already an event or other declaration called '%s'",
                      name->text);
     parser_expect(parser, "=");
     parser_skip_newline(parser);
@@ -66,27 +66,32 @@ static bool accept_once(struct parser *parser, const char *keyword,
     return true;
 }
 
-void parse_event(struct parser *parser, struct specification *specification)
+static void parse_event_probe(struct parser *parser, struct specification *specification, struct event *event)
 {
-    const struct token *name = parse_new_name(parser, specification);
-    struct event *event = KEEP_NEW(struct event);
-
-    *event =
-        (struct event){.name = name->text,
-                       .span = name->span,
-                       .index = specification->events->len,
-                       .moment = parser_accept(parser, "return") ? MOMENT_RETURN : MOMENT_ENTRY,
-                       .fields = keep_array(sizeof(struct field))};
-    if (specification->events->len == MAX_EVENTS)
-        parser_error(parser, name->span, "there can be at most %d events", MAX_EVENTS);
-    if (event->moment == MOMENT_ENTRY && !parser_accept(parser, "call"))
-        parser_expected(parser, "'call' or 'return'");
+    event->moment = event->moments = token_is(parser_next(parser), "return") ? MOMENT_RETURN : MOMENT_ENTRY;
 
     struct contract *probe = parse_probe(parser);
     probe->name = event->name;
     probe->event = event;
     event->probe = probe;
-    for (;;) {
+    g_ptr_array_add(specification->contracts, probe);
+}
+
+void parse_event(struct parser *parser, struct specification *specification)
+{
+    const struct token *name = parse_new_name(parser, specification);
+    if (!token_is(parser->token, "call") && !token_is(parser->token, "return") && !token_is(parser->token, "row")) {
+        parse_signal_body(parser, specification, DECLARED_EVENT, name);
+        return;
+    }
+    struct event *event = event_new(specification, name->text, name->span);
+    if (!event) {
+        parser_error(parser, name->span, "there can be at most %d events", MAX_EVENTS);
+        return;
+    }
+    if (!parser_accept(parser, "row"))
+        parse_event_probe(parser, specification, event);
+for (;;) {
         if (accept_clause(parser, "with"))
             parse_fields(parser, event->fields);
         else if (!accept_once(parser, "when", &event->condition) &&
@@ -94,8 +99,7 @@ void parse_event(struct parser *parser, struct specification *specification)
             break;
     }
     end_statement(parser);
-    g_ptr_array_add(specification->contracts, probe);
-    g_ptr_array_add(specification->events, event);
+    
 }
 
 void parse_emit(struct parser *parser, struct specification *specification)
@@ -111,7 +115,7 @@ void parse_emit(struct parser *parser, struct specification *specification)
     end_statement(parser);
 }
 
-static bool accept_keys(struct parser *parser, GArray *keys)
+bool accept_keys(struct parser *parser, GArray *keys)
 {
     if (keys->len || !accept_clause(parser, "per"))
         return false;
@@ -163,11 +167,9 @@ static void parse_clauses(struct parser *parser, struct statistic *statistic)
 void parse_statistic(struct parser *parser, struct specification *specification)
 {
     const struct token *name = parse_new_name(parser, specification);
-    struct statistic *statistic = KEEP_NEW(struct statistic);
+    struct statistic *statistic = new_statistic(DECLARED_STATISTIC, name);
 
-    *statistic = (struct statistic){
-        .name = name->text, .span = name->span, .keys = keep_array(sizeof(struct field))};
-    statistic->is_limit = parser_accept(parser, "limit");
+statistic->is_limit = parser_accept(parser, "limit");
     statistic->body = parse_expression(parser);
     parse_clauses(parser, statistic);
     end_statement(parser);

@@ -14,6 +14,7 @@ const char *parse_response(const char *name, enum response *response);
 struct parser {
     const struct token *token;
     bool failed;
+bool when_is_operator, arrow_ends_expression;
     int depth;
 };
 
@@ -43,3 +44,29 @@ struct contract *parse_probe(struct parser *parser);
 void parse_event(struct parser *parser, struct specification *specification);
 void parse_emit(struct parser *parser, struct specification *specification);
 void parse_statistic(struct parser *parser, struct specification *specification);
+
+bool more_statements(struct parser *parser);
+void open_block(struct parser *parser);
+const char *comment_above(struct span span);
+void parse_responses(struct parser *parser, struct responses *responses);
+/* Reads `NAME =`. */
+const struct token *parse_new_name(struct parser *parser, const struct specification *specification);
+bool accept_keys(struct parser *parser, GArray *keys);
+const struct expression *parse_name(struct parser *parser, const char *what);
+void expect_assignment(struct parser *parser);
+unsigned parse_trace_length(struct parser *parser);
+struct definition_head parse_definition_head(struct parser *parser, const GPtrArray *others);
+void parse_signal_body(struct parser *parser, struct specification *specification, enum declared kind, const struct token *name);
+
+void parse_chart(struct parser *parser, struct specification *specification);
+void parse_rule(struct parser *parser, struct specification *specification);
+void parse_temporal_definition(struct parser *parser, struct specification *specification);
+void parse_monitor(struct parser *parser, struct specification *specification);
+void parse_alarm(struct parser *parser, struct specification *specification);
+void parse_condition(struct parser *parser, struct specification *specification);
+void parse_assignments(struct parser *parser, struct specification *specification);
+
+static inline struct statistic *new_statistic(enum declared kind, const struct token *name)
+{
+    return statistic_new(kind, name->text, name->span);
+}

@@ -3,7 +3,7 @@
 
 #include "base/types.h"
 #include "language/source.h"
-#include "shared/value.h"
+#include "shared/statistics.h"
 
 enum expression_kind {
     EXPRESSION_INTEGER,
@@ -22,7 +22,12 @@ enum expression_kind {
     EXPRESSION_MEMBER, /* both . and -> */
     EXPRESSION_INDEX,
     EXPRESSION_CAST,
-    EXPRESSION_SIZEOF, /* of the operand, or else of the type */
+    EXPRESSION_NEXT,
+EXPRESSION_PREVIOUS,
+EXPRESSION_THEN,
+EXPRESSION_WHEN,
+EXPRESSION_INTERVAL, /* [a, b) */
+EXPRESSION_SIZEOF, /* of the operand, or else of the type */
 };
 
 #define MAX_OPERANDS 8
@@ -47,10 +52,16 @@ struct check {
     const char *name;
     enum moment moments;
     const struct expression *condition;
+GArray *keys;
 };
 
 /* RESPONSE_DEFAULT leaves the choice to --on-violation. */
 enum response { RESPONSE_DEFAULT, RESPONSE_LOG, RESPONSE_KILL };
+
+struct responses {
+enum response strongest;
+const char *log_path; /* where `log` also writes, or NULL */
+};
 
 struct probe_point {
     struct span span;
@@ -68,8 +79,11 @@ struct contract {
     struct probe_point point;
     const struct signature *signature; /* NULL: from DWARF */
     GArray *checks;
-    enum response response;
-    const char *summary; /* the comment on the line above */
+    struct responses responses;
+GPtrArray *shown;   /* expressions for context and history, which its violations show */
+GPtrArray *running; /* the statistics of runningsum and runningavg */
+unsigned trace_length;
+const char *summary; /* the comment on the line above */
     bool is_built_in;
 };
 
@@ -82,8 +96,8 @@ struct event {
     const char *name;
     struct span span;
     uint8_t index;
-    const struct contract *probe;
-    enum moment moment;
+    const struct contract *probe; /* NULL for a line of a log */
+enum moment moment, moments;  /* the second is both for an inv check's */
     const struct expression *condition, *sample_rate; /* each NULL if there is none */
     GArray *fields;
 };
@@ -94,23 +108,72 @@ struct clause {
     const struct expression *trigger, *guard;
 };
 
+#define MAX_TRACE_LENGTH 1000
+
+enum declared { DECLARED_STATISTIC, DECLARED_RULE, DECLARED_MONITOR, DECLARED_ALARM, DECLARED_SAFETY, DECLARED_EVENT };
+
+/* Also a rule, a monitor, an alarm or a derived event: whatever has state for each key. */
 struct statistic {
-    const char *name;
+enum declared kind;
+const char *name;
     struct span span;
     const struct expression *body;
     bool is_limit;
     struct clause update, opening, closing;
     uint64_t duration;
     bool includes_opening, includes_closing;
-    GArray *keys; /* fields */
+    GArray *keys, *arguments; /* fields; a rule's positional argument has no name */
+    struct responses responses;
+
+    /* A monitor's, and the last three only if it is a contract's check. */
+    unsigned trace_length;
+    const struct contract *contract;
+    const char *check_name;
+    uint64_t events;
+};
+
+struct formal {
+    const char *name;
+    const char *type; /* NULL for an event or a formula */
+    const struct expression *otherwise;
+};
+
+/* Charts and temporal definitions start with this. */
+struct definition_head {
+    const char *name, *summary;
+    struct span span;
+    GArray *formals;
+};
+
+struct temporal_definition {
+    struct definition_head head;
+    bool is_maximal;
+    const struct expression *body;
+};
+
+struct assignment {
+    const struct expression *trigger, *variable, *value;
 };
 
 struct specification {
-    GPtrArray *contracts, *events, *statistics;
+    GPtrArray *contracts, *events, *statistics, *charts, *definitions;
     GPtrArray *emitted; /* expressions: a name, or a call that lists fields */
+    GArray *conditions, *variables; /* fields */
+    GArray *assignments;
 };
 
-static inline struct specification specification_new(void)
-{
-    return (struct specification){keep_list(), keep_list(), keep_list(), keep_list()};
-}
+struct specification specification_new(void);
+struct statistic *statistic_new(enum declared kind, const char *name, struct span span);
+/* NULL if there are too many. */
+struct event *event_new(struct specification *specification, const char *name, struct span span);
+const struct expression *name_expression(const char *name, struct span span);
+
+/* Parses text of our own. */
+const struct expression *synthetic_expression(const char *text);
+
+bool is_named(const struct expression *expression, const char *name);
+bool is_call_of(const struct expression *expression, const char *name);
+const void *find_definition(const GPtrArray *definitions, const char *name);
+/* Each gives a place, or -1. */
+int formal_index(const struct definition_head *head, const char *name);
+int key_index(const GArray *keys, const char *name);

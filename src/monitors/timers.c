@@ -1,80 +1,97 @@
-/* Period boundaries and deadlines, in the order in which they fall due. */
+/* Period boundaries and deadlines, in a heap by the order in which they fall due. */
 #include "monitors/state.h"
 
-static int compare_alarms(const void *left, const void *right, void *unused)
+static bool is_earlier(const struct alarm *a, const struct alarm *b)
 {
-    const struct alarm *a = left, *b = right;
-
-    return COMPARE(a->due, b->due) ?: COMPARE(b->is_boundary, a->is_boundary) ?: COMPARE(a->serial, b->serial);
+    return a->due != b->due ? a->due < b->due : a->order < b->order;
 }
 
-GSequenceIter *set_alarm(struct engine *engine, struct alarm alarm)
+static void put(GPtrArray *heap, guint index, struct alarm *alarm)
 {
-    alarm.serial = engine->alarms_set++;
-    return g_sequence_insert_sorted(engine->alarms, g_memdup2(&alarm, sizeof(alarm)),
-                                    compare_alarms, NULL);
+    heap->pdata[index] = alarm;
+    alarm->place = index + 1;
 }
 
-static GSequenceIter *set_timer(struct engine *engine, struct measure_state *state,
-                                struct group *group, unsigned index, int64_t from)
+static void settle(GPtrArray *heap, guint index, struct alarm *alarm)
 {
-    const struct timer *timer = ELEMENT(struct timer, state->measure->timers, index);
-
-    return set_alarm(engine, (struct alarm){.due = from + (int64_t)timer->nanoseconds,
-                                            .is_boundary = timer->repeats,
-                                            .state = state,
-                                            .group = group,
-                                            .timer = index});
+    for (; index && is_earlier(alarm, heap->pdata[(index - 1) / 2]); index = (index - 1) / 2)
+        put(heap, index, heap->pdata[(index - 1) / 2]);
+    for (guint child; (child = 2 * index + 1) < heap->len; index = child) {
+        child += child + 1 < heap->len && is_earlier(heap->pdata[child + 1], heap->pdata[child]);
+        if (!is_earlier(heap->pdata[child], alarm))
+            break;
+        put(heap, index, heap->pdata[child]);
+    }
+    put(heap, index, alarm);
 }
 
-void restart_timer(struct engine *engine, struct measure_state *state, struct group *group,
-                   unsigned timer, int64_t from)
+void cancel_alarm(struct engine *engine, struct alarm *alarm)
 {
-    if (!group->resettable)
-        group->resettable = g_new0(GSequenceIter *, state->measure->timers->len);
-    if (group->resettable[timer])
-        g_sequence_remove(group->resettable[timer]);
-    group->resettable[timer] = set_timer(engine, state, group, timer, from);
+    if (!alarm->place)
+        return;
+    struct alarm *last = engine->alarms->pdata[--engine->alarms->len];
+    if (last != alarm)
+        settle(engine->alarms, alarm->place - 1, last);
+    alarm->place = 0;
+}
+
+void set_alarm(struct engine *engine, struct alarm *alarm, int64_t due, bool is_boundary)
+{
+    alarm->due = due;
+    alarm->order = (is_boundary ? 0 : DEADLINE_ORDER) | engine->alarms_set++;
+    if (!alarm->place) {
+        g_ptr_array_add(engine->alarms, alarm);
+        alarm->place = engine->alarms->len;
+    }
+    settle(engine->alarms, alarm->place - 1, alarm);
+}
+
+static const struct timer *timer_of(const struct measure_state *state, unsigned index)
+{
+    return ELEMENT(struct timer, state->measure->timers, index);
+}
+
+void restart_timer(struct engine *engine, struct measure_state *state, struct group *group, unsigned timer, int64_t from)
+{
+    struct alarm **alarms = group ? &group->timers : &state->timers;
+
+    *alarms = *alarms ?: g_new0(struct alarm, state->measure->timers->len);
+    struct alarm *alarm = &(*alarms)[timer];
+    alarm->state = state;
+    alarm->group = group;
+    alarm->timer = timer;
+    set_alarm(engine, alarm, from + (int64_t)timer_of(state, timer)->nanoseconds, timer_of(state, timer)->repeats);
 }
 
 void start_key_timers(struct engine *engine, struct measure_state *state, struct group *group)
 {
-    for (guint i = 0; i < state->measure->timers->len; i++) {
-        const struct timer *timer = ELEMENT(struct timer, state->measure->timers, i);
-
-        if (timer->reset && engine->start + (int64_t)timer->nanoseconds >= engine->now)
+    for (guint i = 0; i < state->measure->timers->len; i++)
+        if (timer_of(state, i)->reset && engine->start + (int64_t)timer_of(state, i)->nanoseconds >= engine->now)
             restart_timer(engine, state, group, i, engine->start);
-    }
 }
 
 void start_timers(struct engine *engine, struct measure_state *state)
 {
-    const struct measure *measure = state->measure;
-
-    for (guint i = 0; i < measure->timers->len; i++)
-        if (!ELEMENT(struct timer, measure->timers, i)->reset)
-            set_timer(engine, state, NULL, i, engine->start);
-    if (!measure->keys->len && measure->timers->len)
-        start_key_timers(engine, state, add_group(state, &(struct key){0}));
+    for (guint i = 0; i < state->measure->timers->len; i++)
+        if (!timer_of(state, i)->reset)
+            restart_timer(engine, state, NULL, i, engine->start);
 }
 
 void fire_alarms(struct engine *engine, int64_t time, bool after_rows)
 {
-    while (!g_sequence_is_empty(engine->alarms)) {
-        GSequenceIter *first = g_sequence_get_begin_iter(engine->alarms);
-        struct alarm alarm = *(const struct alarm *)g_sequence_get(first);
+    while (engine->alarms->len) {
+        struct alarm *first = engine->alarms->pdata[0];
 
-        if (alarm.due > time || (alarm.due == time && !alarm.is_boundary && !after_rows))
+        if (first->due > time || (first->due == time && !is_boundary(first) && !after_rows))
             break;
-        g_sequence_remove(first);
-        engine->now = MAX(engine->now, alarm.due);
-        if (alarm.instance)
-            alarm.instance->deadline = NULL;
-        else if (alarm.group)
-            alarm.group->resettable[alarm.timer] = NULL;
-        else if (alarm.is_boundary)
-            set_timer(engine, alarm.state, NULL, alarm.timer, alarm.due);
-        take_step(engine, (struct cause){.alarm = &alarm});
+        cancel_alarm(engine, first);
+        engine->now = MAX(engine->now, first->due);
+
+        /* The step may free what holds it. */
+        struct alarm fired = *first;
+        if (!fired.group && is_boundary(&fired))
+            restart_timer(engine, fired.state, NULL, fired.timer, fired.due);
+        take_step(engine, (struct cause){.alarm = &fired});
     }
     engine->now = MAX(engine->now, time);
 }

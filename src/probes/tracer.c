@@ -103,7 +103,7 @@ static void install_program(struct tracer *tracer)
     for (guint i = 0; i < plan->program.checks->len; i++) {
         struct compiled_check *check = ELEMENT(struct compiled_check, plan->program.checks, i);
 
-        if ((check->contract->response ?: tracer->settings.default_response) == RESPONSE_KILL)
+        if ((check->contract->responses.strongest ?: tracer->settings.default_response) == RESPONSE_KILL)
             check->kernel.flags |= CHECK_KILLS;
         if (is_suppressed_everywhere(tracer->settings.suppressions, check))
             check->kernel.flags |= CHECK_SUPPRESSED;

@@ -28,7 +28,7 @@ static void assert_readings(const char *statistics, const struct entry *entries,
     assert_true(parse_source(source_from_text("events", "event open = call f; event send = call g"),
                              &specification));
     assert_true(parse_source(source_from_text("statistics", statistics), &specification));
-    assert_true(network_build(&network, &specification));
+    assert_true(network_build(&network, &specification, false));
 
     struct engine *engine =
         engine_new(&network, 100, 0, (struct engine_listener){note_reading, log});

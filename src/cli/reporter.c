@@ -1,0 +1,150 @@
+#include "cli/reporter.h"
+
+static bool open_log(struct reporter *reporter, const char *path)
+{
+    if (!path || g_hash_table_contains(reporter->logs, path))
+        return true;
+
+    struct sink *log = KEEP_NEW(struct sink);
+    if (!sink_open(log, path, FORMAT_JSON))
+        return false;
+    sink_append(log);
+    g_hash_table_insert(reporter->logs, (void *)path, log);
+    return true;
+}
+
+bool reporter_open(struct reporter *reporter, const struct options *options, const struct job *job, struct sink *sink)
+{
+    bool is_open = true;
+
+    *reporter = (struct reporter){options, job, sink, sink->is_json ? &json_records : &text_records,
+                                  .logs = keep_with(g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref)};
+    FOR_EACH_POINTER (const struct contract, contract, job->specification.contracts)
+        is_open = is_open && open_log(reporter, contract->responses.log_path);
+    FOR_EACH_POINTER (const struct statistic, statistic, job->specification.statistics)
+        is_open = is_open && open_log(reporter, statistic->responses.log_path);
+    return is_open;
+}
+
+static GPtrArray *all_logs(const struct reporter *reporter)
+{
+    GPtrArray *logs = g_ptr_array_new();
+    GHashTableIter entries;
+    void *log;
+
+    for (g_hash_table_iter_init(&entries, reporter->logs); g_hash_table_iter_next(&entries, NULL, &log);)
+        g_ptr_array_add(logs, log);
+    return logs;
+}
+
+void reporter_begin(struct reporter *reporter)
+{
+    g_autoptr(GPtrArray) logs = all_logs(reporter);
+
+    FOR_EACH (struct stream, stream, reporter->job->network.streams)
+        reporter->event_names[stream->event->index] = event_names_of(stream);
+    FOR_EACH_POINTER (struct sink, log, logs)
+        sink_share_clock(log, reporter->sink);
+}
+
+void reporter_flush(struct reporter *reporter)
+{
+    g_autoptr(GPtrArray) logs = all_logs(reporter);
+
+    sink_flush(reporter->sink);
+    FOR_EACH_POINTER (struct sink, log, logs)
+        sink_flush(log);
+}
+
+bool reporter_close(struct reporter *reporter)
+{
+    g_autoptr(GPtrArray) logs = all_logs(reporter);
+    bool is_whole = true;
+
+    FOR_EACH_POINTER (struct sink, log, logs) {
+        sink_flush(log);
+        sink_close(log);
+        is_whole &= !log->has_failed;
+    }
+    return is_whole;
+}
+
+static struct sink *log_of(const struct reporter *reporter, const struct responses *responses)
+{
+    return responses->log_path ? g_hash_table_lookup(reporter->logs, responses->log_path) : NULL;
+}
+
+void report_row(struct reporter *reporter, const struct row *row)
+{
+    for (uint64_t rest = row->labels; rest; rest &= rest - 1) {
+        const struct stream *stream = ELEMENT(struct stream, reporter->job->network.streams, __builtin_ctzll(rest));
+
+        if (stream->is_emitted)
+            reporter->writer->event(reporter->sink, stream, &reporter->event_names[stream->event->index], row);
+    }
+}
+
+void report_violation(struct reporter *reporter, const struct violation *violation)
+{
+    struct sink *log = log_of(reporter, &violation->check->contract->responses);
+
+    reporter->writer->violation(reporter->sink, violation);
+    if (log)
+        json_records.violation(log, violation);
+}
+
+void report_flag(struct reporter *reporter, const struct flag_report *report)
+{
+    struct sink *log = log_of(reporter, &report->flag->measure->statistic->responses);
+
+    reporter->writer->flag(reporter->sink, report);
+    if (log)
+        json_records.flag(log, report);
+}
+
+void report_statistics(struct reporter *reporter, struct engine *engine, bool as_panel)
+{
+    struct sink *sink = reporter->sink;
+
+    sink_flush(sink);
+    FOR_EACH_POINTER (const struct statistic, statistic, reporter->job->specification.statistics) {
+        const struct measure *measure = measure_of_statistic(&reporter->job->network, statistic);
+
+        if (is_monitor(measure))
+            continue;
+        g_autoptr(GPtrArray) keys = engine_keys(engine, measure);
+        g_autoptr(GArray) readings = engine_read(engine, measure, keys);
+        if (!sink->is_json && !sink->record->len)
+            g_string_append_c(sink->record, '\n');
+        reporter->writer->statistic(sink, measure, readings);
+    }
+    if (as_panel && sink->record->len)
+        text_show_panel(sink);
+    sink_flush(sink);
+}
+
+enum exit_status report_summary(struct reporter *reporter, struct engine *engine, struct totals *totals)
+{
+    FOR_EACH_POINTER (const struct measure, measure, reporter->job->network.measures) {
+        struct omissions_total total = {measure->name, *engine_omissions(engine, measure->owner)};
+        struct monitor_total monitor = {measure, engine_counts(engine, measure)};
+
+        if (measure->is_streamed && total.omissions.refused) {
+            totals->losses[LOSS_TABLE_FULL] += total.omissions.refused;
+            if (totals->is_replay)
+                warn_of_full_table(measure, reporter->options->table_size);
+        }
+        if (engine_is_incomplete(engine, measure))
+            g_array_append_val(totals->incomplete, total);
+        if (!is_monitor(measure) || measure->statistic->kind == DECLARED_EVENT)
+            continue;
+        g_array_append_val(totals->monitors, monitor);
+        for (int truth = 0; measure->temporal && truth < TRUTH_COUNT; truth++)
+            totals->verdicts.by_truth[truth] += monitor.counts.verdicts[truth];
+        totals->flags += measure->temporal ? 0 : monitor.counts.verdicts[TRUTH_FALSE];
+    }
+    reporter->writer->summary(reporter->sink, totals);
+    if (totals->verdicts.by_truth[TRUTH_FALSE] || totals->flags)
+        return EXIT_FOUND;
+    return total_lost(totals) ? EXIT_LOST : EXIT_CLEAN;
+}

@@ -1,0 +1,35 @@
+/* Makes rows of a log's lines: each event's condition and columns, as formulas over cells. */
+#pragma once
+
+#include "logs/log.h"
+#include "monitors/evaluate.h"
+
+struct line_event {
+    const struct formula *condition; /* NULL if every line is the event */
+    const struct formula **columns;
+    struct datum *values;
+    guint count;
+    uint8_t index;
+    bool sends_misses;
+    uint64_t undecided;
+};
+
+struct line_reader {
+    GArray *requests; /* each one's context is a struct cell_origin */
+    GArray *events;
+};
+
+struct cell_origin {
+    const struct event *event;
+    struct span span;
+};
+
+/*
+ * For a recording, `is_recorded` says which expressions have a cell of their own, named by their
+ * text. For any other log it is NULL.
+ */
+bool line_reader_build(struct line_reader *reader, struct specification *specification, struct network *network,
+                       bool (*is_recorded)(const struct event *event, const char *label, const void *context), const void *context);
+
+/* Fills in the row's labels and columns. A recording gives the labels and the events present itself. */
+void line_reader_fill(struct line_reader *reader, const struct datum *cells, struct row *row, bool has_labels);
