@@ -52,7 +52,7 @@ bool is_aggregate_call(const struct expression *expression)
 }
 
 /* Undefined unless the expression is a literal. */
-static struct datum literal_of(const struct expression *expression)
+struct datum literal_of(const struct expression *expression)
 {
     if (expression->kind == EXPRESSION_NEGATE)
         return datum_apply(ARITHMETIC_SUBTRACT, datum_integer(0),
@@ -185,6 +185,17 @@ static void bind_derived(const struct scope *scope, const struct statistic *stat
         bind_error(scope->binder, statistic->body->span, "no statistic here has these keys");
 }
 
+/* A row that sampling passed over is neither the event nor its complement. */
+static void check_sampling(const struct scope *scope)
+{
+    const struct measure *measure = scope->measure;
+
+    FOR_EACH_POINTER (const struct event, event, scope->binder->specification->events)
+        if (event->sample_rate && measure->takes_misses && has_label(measure->events, event->index))
+            bind_error(scope->binder, measure->statistic->span,
+                       "this needs every row, and '%s' is sampled", event->name);
+}
+
 static void bind_body(struct scope scope, const struct statistic *statistic)
 {
     struct measure *measure = scope.measure;
@@ -192,7 +203,13 @@ static void bind_body(struct scope scope, const struct statistic *statistic)
 
     bind_clause(scope, &measure->opening, &statistic->opening);
     scope.sees_opening = is_interval(measure);
-    if (function)
+    if (statistic->kind == DECLARED_RULE)
+        bind_rule(scope, statistic);
+    else if (statistic->kind == DECLARED_MONITOR)
+        bind_monitor(scope, statistic);
+    else if (statistic->kind != DECLARED_STATISTIC)
+        bind_signal(scope, statistic);
+    else if (function)
         bind_function(&scope, function, statistic->body);
     else if (is_frequency_formula(statistic->body))
         bind_frequency(&scope, statistic->body);
@@ -201,7 +218,11 @@ static void bind_body(struct scope scope, const struct statistic *statistic)
     bind_clause(scope, &measure->update, &(struct clause){.guard = statistic->update.guard});
     bind_clause(scope, &measure->closing, &statistic->closing);
     measure->events |= measure->update.events | measure->opening.events | measure->closing.events;
-    measure->settings.is_keyed = measure->keys->len > 0;
+    FOR_EACH_POINTER (const struct formula, column, measure->columns)
+measure->events |= 1ULL << column->event->index;
+measure->settings.is_keyed = measure->keys->len > 0;
+    check_keys(&scope);
+    check_sampling(&scope);
 }
 
 struct measure *new_measure(const struct statistic *statistic)
@@ -217,6 +238,8 @@ struct measure *new_measure(const struct statistic *statistic)
                                 .closing.updates = keep_array(sizeof(struct update_source)),
                                 .timers = keep_array(sizeof(struct timer)),
                                 .inputs = keep_list(),
+                                .sources = keep_list(),
+                                .named = keep_list(),
                                 .columns = keep_list()};
     return measure;
 }

@@ -103,7 +103,7 @@ static void install_program(struct tracer *tracer)
     for (guint i = 0; i < plan->program.checks->len; i++) {
         struct compiled_check *check = ELEMENT(struct compiled_check, plan->program.checks, i);
 
-        if ((check->contract->response ?: tracer->settings.default_response) == RESPONSE_KILL)
+        if ((check->contract->responses.strongest ?: tracer->settings.default_response) == RESPONSE_KILL)
             check->kernel.flags |= CHECK_KILLS;
         if (is_suppressed_everywhere(tracer->settings.suppressions, check))
             check->kernel.flags |= CHECK_SUPPRESSED;
@@ -289,7 +289,6 @@ struct totals tracer_finish(struct tracer *tracer)
     for (int cause = 0; cause < LOSS_CAUSES; cause++)
         if (cause != LOSS_DESCENDANT || tracer->settings.feed.follows_children)
             totals.losses[cause] = bpf->bss->losses[cause];
-    feed_add_totals(tracer->feed, &totals);
     if (tracer->budget)
         budget_add_totals(tracer->budget, &totals);
     totals.has_exited = bpf->bss->has_exited;
