@@ -126,26 +126,43 @@ static char *convert_time(struct log *log, size_t row, int64_t *time)
     return NULL;
 }
 
+/*
+ * False if the cell is ambiguous. The common kinds are stored member by member: a datum built on
+ * the stack and then copied stalls the processor for longer than the rest of this takes.
+ */
+static bool convert_cell(struct log *log, size_t row, int slot, enum cell_use use,
+                         struct datum *cell)
+{
+    const char *text = sheet_cell(log->sheet, row, slot);
+    struct decimal number;
+
+    if (use == CELL_AS_TEXT || !may_be_number(text)) {
+        cell->kind = *text && use != CELL_AS_NUMBER ? DATUM_TEXT : DATUM_UNDEFINED;
+        cell->integer = 0;
+        if (cell->kind == DATUM_TEXT)
+            cell->text = text;
+        return true;
+    }
+    enum number_result result = read_number(&log->styles[slot], log->sheet, row, slot, &number);
+    if (result != NUMBER_READ) {
+        *cell = datum_from_word(text, use);
+    } else if (number.is_whole && !number.exponent && !number.has_leading_zero) {
+        cell->kind = DATUM_INTEGER;
+        cell->integer = number.digits;
+    } else {
+        *cell = datum_from_number(&number, text, use);
+    }
+    return result != NUMBER_AMBIGUOUS;
+}
+
 static char *convert_cells(struct log *log, size_t row, struct datum *cells)
 {
     const int *slot = log->columns.request_slots;
 
     FOR_EACH (const struct cell_request, request, log->options.cells) {
-        const char *text = sheet_cell(log->sheet, row, *slot);
-        struct decimal number;
-
-        if (request->use == CELL_AS_TEXT || !may_be_number(text)) {
-            *cells = *text && request->use != CELL_AS_NUMBER ? datum_text(text) : datum_undefined();
-        } else {
-            enum number_result result =
-                read_number(&log->styles[*slot], log->sheet, row, *slot, &number);
-
-            if (result == NUMBER_AMBIGUOUS)
-                return g_strdup_printf("at '%.60s' in %s, " AMBIGUOUS_NUMBER, text, request->name);
-            *cells = result == NUMBER_READ ? datum_from_number(&number, text, request->use)
-                                           : datum_from_word(text, request->use);
-        }
-        cells++;
+        if (!convert_cell(log, row, *slot, request->use, cells++))
+            return g_strdup_printf("at '%.60s' in %s, " AMBIGUOUS_NUMBER,
+                                   sheet_cell(log->sheet, row, *slot), request->name);
         slot++;
     }
     return NULL;

@@ -126,7 +126,7 @@ enum number_result read_styled_number(struct number_style *style, const struct s
                                                                      : NUMBER_AMBIGUOUS;
 }
 
-struct datum datum_from_fraction(const struct decimal *number)
+static struct datum datum_from_fraction(const struct decimal *number)
 {
     static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                     1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
@@ -144,6 +144,16 @@ struct datum datum_from_fraction(const struct decimal *number)
     snprintf(text, sizeof(text), "%s%ld%018lde%d", number->digits < 0 ? "-" : "",
              (int64_t)(size / half), (int64_t)(size % half), number->exponent);
     return datum_real(g_ascii_strtod(text, NULL));
+}
+
+struct datum datum_from_number(const struct decimal *number, const char *text, enum cell_use use)
+{
+    /* A long run of digits is an identifier, which rounding would merge with others. */
+    if (use == CELL_AS_EITHER &&
+        (number->has_leading_zero || (number->is_whole && number->exponent)))
+        return datum_text(text);
+    return number->is_whole && !number->exponent ? datum_integer(number->digits)
+                                                 : datum_from_fraction(number);
 }
 
 struct datum datum_from_word(const char *text, enum cell_use use)

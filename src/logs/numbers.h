@@ -62,17 +62,6 @@ static inline bool may_be_number(const char *text)
     return (*text >= '+' && *text <= '9') || *text == '\xe2';
 }
 
-struct datum datum_from_fraction(const struct decimal *number);
+struct datum datum_from_number(const struct decimal *number, const char *text, enum cell_use use);
 /* For a cell that is not a decimal number. */
 struct datum datum_from_word(const char *text, enum cell_use use);
-
-static inline struct datum datum_from_number(const struct decimal *number, const char *text,
-                                             enum cell_use use)
-{
-    /* A long run of digits is an identifier, which rounding would merge with others. */
-    if (use == CELL_AS_EITHER &&
-        (number->has_leading_zero || (number->is_whole && number->exponent)))
-        return datum_text(text);
-    return number->is_whole && !number->exponent ? datum_integer(number->digits)
-                                                 : datum_from_fraction(number);
-}

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define SHORT_CELL 12
+
 struct sheet {
     const char *file;
     bool has_semicolons; /* as spreadsheets write where the decimal mark is a comma */
@@ -45,8 +47,14 @@ static inline void sheet_put(struct sheet *sheet, size_t slot, const char *text,
         sheet_reserve(sheet, 0, offset + length);
     sheet_row(sheet, sheet->count)[slot + 1] = offset;
     sheet->text_length = offset + length + 1;
-    sheet->text[offset + length] = '\0';
-    memcpy(sheet->text + offset, text, length);
+    char *copy = sheet->text + offset;
+    /* The parser has just stored these bytes one by one, and a wider load would wait for them. */
+    if (length <= SHORT_CELL)
+        for (size_t i = 0; i < length; i++)
+            copy[i] = text[i];
+    else
+        memcpy(copy, text, length);
+    copy[length] = '\0';
 }
 
 /* Blanks around a cell mean nothing, even inside its quotes. */
