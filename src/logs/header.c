@@ -47,6 +47,12 @@ static GPtrArray *parse_row(const struct input *input, char delimiter, size_t *o
     return g_ptr_array_remove(cells, NULL) ? g_steal_pointer(&cells) : NULL;
 }
 
+/* A number or a time, unlike a name such as 5xx. */
+static bool looks_like_data(const char *cell)
+{
+    return g_ascii_isdigit(*cell) && (strchr(cell, ':') || g_ascii_isdigit(cell[strlen(cell) - 1]));
+}
+
 /* False for an empty row. Any time column counts as one name, unless the user named them. */
 static bool judge(struct candidate *row, const struct columns *columns)
 {
@@ -58,7 +64,7 @@ static bool judge(struct candidate *row, const struct columns *columns)
         int slot = columns_find(columns, cell);
 
         filled += *cell != '\0';
-        row->is_all_words &= !g_ascii_isdigit(*cell);
+        row->is_all_words &= !looks_like_data(cell);
         if (slot == NO_SLOT)
             continue;
         if (!columns->named_times && slot < columns->time_slots)
@@ -101,6 +107,10 @@ static GArray *sample_rows(const struct scan *scan, char delimiter, size_t offse
 
 static bool is_better(const struct candidate *a, const struct candidate *b)
 {
+    /* Below a likely header, a row as wide is data, even if one of its cells is a wanted name. */
+    if (a->start > b->start && a->cells->len == b->cells->len && b->is_mostly_filled &&
+        (!a->wanted_names || (b->is_all_words && !a->is_all_words)))
+        return false;
     if (a->wanted_names != b->wanted_names)
         return a->wanted_names > b->wanted_names;
     /* A repeated header must not win by the rows below it, which would lose those above. */

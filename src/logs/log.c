@@ -155,14 +155,29 @@ static bool convert_cell(struct log *log, size_t row, int slot, enum cell_use us
     return result != NUMBER_AMBIGUOUS;
 }
 
+static void warn_of_word(struct log *log, size_t row, int slot, const char *name)
+{
+    const char *text = sheet_cell(log->sheet, row, slot);
+
+    if (!*text || log->styles[slot].has_warned)
+        return;
+    log->styles[slot].has_warned = true;
+    progress_erase(&log->progress);
+    warn("%s:%lu: '%.60s' in %s is not a number, so it and any others like it count as empty",
+         log->file, sheet_line(log->sheet, row), text, name);
+}
+
 static char *convert_cells(struct log *log, size_t row, struct datum *cells)
 {
     const int *slot = log->columns.request_slots;
 
     FOR_EACH (const struct cell_request, request, log->options.cells) {
-        if (!convert_cell(log, row, *slot, request->use, cells++))
+        if (!convert_cell(log, row, *slot, request->use, cells))
             return g_strdup_printf("at '%.60s' in %s, " AMBIGUOUS_NUMBER,
                                    sheet_cell(log->sheet, row, *slot), request->name);
+        if (G_UNLIKELY(cells->kind == DATUM_UNDEFINED))
+            warn_of_word(log, row, *slot, request->name);
+        cells++;
         slot++;
     }
     return NULL;

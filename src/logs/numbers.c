@@ -1,5 +1,7 @@
 #include "logs/numbers.h"
 
+#include "base/diagnostics.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -88,17 +90,31 @@ static char proved_mark(const char *text)
     return takes_point ? '.' : ',';
 }
 
+static char mark_of_column(const struct sheet *sheet, size_t row, size_t slot)
+{
+    char mark = 0;
+
+    for (; row < sheet->count && !mark; row++)
+        mark = proved_mark(sheet_cell(sheet, row, slot));
+    return mark;
+}
+
 static void settle(struct number_style *style, const struct sheet *sheet, size_t row, size_t slot)
 {
-    for (size_t later = row; later < sheet->count && !style->mark; later++)
-        style->mark = proved_mark(sheet_cell(sheet, later, slot));
-    if (style->mark)
+    const char *text = sheet_cell(sheet, row, slot);
+    bool has_comma = strchr(text, ',');
+
+    style->mark = mark_of_column(sheet, row, slot);
+    /* Outside a semicolon file, a comma in another column is no reason to doubt 1.234. */
+    for (size_t other = 0; other < sheet->slots && (has_comma || sheet->has_semicolons); other++)
+        style->mark = (char)(style->mark ?: mark_of_column(sheet, 0, other));
+    if (style->mark || (has_comma && !sheet->has_semicolons))
         return;
+    style->mark = has_comma ? ',' : '.';
     style->is_assumed = true;
-    if (!strchr(sheet_cell(sheet, row, slot), ','))
-        style->mark = '.';
-    else if (sheet->has_semicolons)
-        style->mark = ',';
+    if (sheet->has_semicolons && !has_comma)
+        warn("%s:%lu: the point in '%s' is taken for a decimal point, not a thousands separator",
+             sheet->file, sheet_line(sheet, row), text);
 }
 
 enum number_result read_styled_number(struct number_style *style, const struct sheet *sheet,
@@ -114,7 +130,8 @@ enum number_result read_styled_number(struct number_style *style, const struct s
     if (proved) {
         if (style->mark && style->mark != proved)
             return NUMBER_AMBIGUOUS;
-        *style = (struct number_style){proved};
+        style->mark = proved;
+        style->is_assumed = false;
     } else if (!parse_with_mark(text, '.', number)) {
         return NUMBER_NONE;
     } else if (!style->mark) {

@@ -18,6 +18,7 @@ enum number_result { NUMBER_NONE, NUMBER_READ, NUMBER_AMBIGUOUS };
 struct number_style {
     char mark;       /* 0 while unknown */
     bool is_assumed; /* a cell was read by it, though nothing has proved it */
+    bool has_warned; /* of a cell that is not a number */
 };
 
 #define AMBIGUOUS_NUMBER                                                                           \

@@ -31,14 +31,15 @@ void progress_update(struct progress *progress, uint64_t bytes)
     if (!progress->due || monotonic_ns() < progress->due)
         return;
     g_autofree char *size = g_format_size(bytes);
+    /* The cursor goes back, so that a warning overwrites the bar. */
     if (progress->total) {
         int percent = (int)(100 * MIN(bytes, progress->total) / progress->total);
         int width = (int)strlen(BAR);
 
-        fprintf(stderr, ERASE_LINE "[%-*.*s] %3d%% %s", width, width * percent / 100, BAR, percent,
-                size);
+        fprintf(stderr, ERASE_LINE "[%-*.*s] %3d%% %s\r", width, width * percent / 100, BAR,
+                percent, size);
     } else {
-        fprintf(stderr, ERASE_LINE "%s read", size);
+        fprintf(stderr, ERASE_LINE "%s read\r", size);
     }
     progress->due = monotonic_ns() + INTERVAL;
     progress->is_shown = true;

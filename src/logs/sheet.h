@@ -15,6 +15,8 @@ struct sheet {
     uint64_t *rows;
     char *text; /* offset 0 is the empty cell */
     size_t row_capacity, text_length, text_capacity;
+    /* One thread fills a sheet while the other reads its neighbour in memory. */
+    char cache_line_gap[128];
 };
 
 struct sheet *sheet_new(size_t slots);
