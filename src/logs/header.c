@@ -151,7 +151,8 @@ static bool choose(const struct scan *scan, struct header *header)
             best = *row;
             g_clear_pointer(&header->names, g_ptr_array_unref);
             *header =
-                (struct header){*delimiter, g_ptr_array_ref(row->cells), row->start, row->end};
+                (struct header){*delimiter, g_ptr_array_ref(row->cells),
+                                !row->wanted_names && !row->is_all_words, row->start, row->end};
         }
     }
     return is_sample_full || (best.wanted_names >= needed && best.rows_as_wide) ||

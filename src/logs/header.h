@@ -6,6 +6,7 @@
 struct header {
     char delimiter;
     GPtrArray *names;  /* NULL if the file is blank */
+    bool is_data;      /* no wanted name, and a number or a time */
     size_t start, end; /* in the input's text, without the line break */
 };
 

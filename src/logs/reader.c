@@ -48,7 +48,7 @@ static bool starts_as_json(struct scan *scan)
         if (is_array)
             at += 1 + strspn(at + 1, BLANKS);
     } while (!*at && scan->input.text->len < LONGEST_ROW && scan_more(scan));
-    return *at == '{' || (is_array && *at == ']');
+    return *at == '{' || (is_array && strchr("[]\"-0123456789", *at));
 }
 
 static bool scan_file(struct reader *reader, const char *path)

@@ -183,13 +183,17 @@ bool scan_csv(struct scan *scan)
         return scan_ended_well(scan, 1) &&
                (!text->str[strspn(text->str, " \t\r\n,;")] ||
                 scan_fail(scan, 1, "no header ends here; is a quote left open?"));
+    uint64_t line = 1 + count_line_breaks(text->str, header.start);
+    if (header.is_data)
+        return scan_fail(scan, line,
+                         "this looks like data; put a header above it that names the columns");
     g_autofree int *slots = g_new(int, names->len);
     struct table table = {.scan = scan,
                           .names = names,
                           .width = names->len,
                           .slots = slots,
                           .line = 1 + count_line_breaks(text->str, header.end)};
-    if (!map_columns(&table, 1 + count_line_breaks(text->str, header.start))) {
+    if (!map_columns(&table, line)) {
         scan_ended_well(scan, table.line);
         return false;
     }
