@@ -80,6 +80,7 @@ enum loss_cause {
     LOSS_DESCENDANT,
     LOSS_EXEC,
     LOSS_MAIN_THREAD,
+    LOSS_CUT_RECORDING,
     LOSS_CAUSES,
 };
 

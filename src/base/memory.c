@@ -7,7 +7,7 @@ struct kept {
 
 static GArray *kept;
 
-static void *keep_with(void *memory, GDestroyNotify release)
+void *keep_with(void *memory, GDestroyNotify release)
 {
     struct kept entry = {memory, release};
 

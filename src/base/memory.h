@@ -7,6 +7,7 @@
 
 /* Takes over g_malloc'ed memory. */
 void *keep(void *memory);
+void *keep_with(void *memory, GDestroyNotify release);
 GArray *keep_array(size_t element_size);
 GPtrArray *keep_list(void);
 void release_kept(void);

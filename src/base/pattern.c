@@ -24,22 +24,26 @@ struct pattern *pattern_compile(const char *text, const char **problem)
     PCRE2_UCHAR message[256];
     PCRE2_SIZE offset;
     int error;
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &error, &offset, NULL);
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
+                                     PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &error, &offset, NULL);
 
     if (!code) {
         pcre2_get_error_message(error, message, sizeof(message));
-        *problem = keep(g_strdup_printf("this pattern is wrong at its character %zu: %s", offset, (const char *)message));
+        *problem = keep(g_strdup_printf("this pattern is wrong at its character %zu: %s", offset,
+                                        (const char *)message));
         return NULL;
     }
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
 
-    struct pattern pattern = {code, pcre2_match_data_create_from_pattern(code, NULL), g_string_new(NULL)};
+    struct pattern pattern = {code, pcre2_match_data_create_from_pattern(code, NULL),
+                              g_string_new(NULL)};
     return keep_with(g_memdup2(&pattern, sizeof(pattern)), free_pattern);
 }
 
 struct datum pattern_match(struct pattern *pattern, const char *text)
 {
-    int groups = pcre2_match(pattern->code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0, pattern->found, NULL);
+    int groups = pcre2_match(pattern->code, (PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, 0,
+                             pattern->found, NULL);
     const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(pattern->found);
 
     if (groups <= 0)
@@ -47,5 +51,6 @@ struct datum pattern_match(struct pattern *pattern, const char *text)
     if (groups > 1 && ends[2] != PCRE2_UNSET)
         ends += 2;
     g_string_truncate(pattern->result, 0);
-    return datum_text(g_string_append_len(pattern->result, text + ends[0], (gssize)(ends[1] - ends[0]))->str);
+    return datum_text(
+        g_string_append_len(pattern->result, text + ends[0], (gssize)(ends[1] - ends[0]))->str);
 }

@@ -5,6 +5,7 @@
 #include "target/launch.h"
 
 int command_trace(const struct options *options, struct sink *sink);
+int command_replay(const struct options *options, struct sink *sink);
 int command_explain(const struct options *options, struct sink *sink);
 int command_list(const struct options *options, struct sink *sink);
 int command_check(const struct options *options, struct sink *sink);

@@ -20,10 +20,12 @@ bool read_job(const struct options *options, struct job *job)
 {
     job->specification = specification_new();
     if (!read_specification(options, &job->specification) ||
-        !network_build(&job->network, &job->specification))
+        !network_build(&job->network, &job->specification,
+                       options->record ? ROWS_LIVE_AND_RECORDED : ROWS_LIVE))
         return false;
     return job->specification.contracts->len ||
-           fail("%s declares no contract or event, so there is nothing to trace",
+           fail("%s declares no contract or probe event, so there is nothing to trace; 'contrace "
+                "replay' reads logs",
                 ((const struct source *)options->sources->pdata[0])->name);
 }
 

@@ -45,6 +45,40 @@ static void write_contract(struct sink *sink, const struct contract *contract)
     sink_flush(sink);
 }
 
+static size_t list_definitions(const struct options *options, struct sink *sink,
+                               const GPtrArray *definitions, const char *type)
+{
+    size_t count = 0;
+
+    FOR_EACH_POINTER (const struct definition_head, head, definitions) {
+        if (!is_wanted(options, head->name))
+            continue;
+        g_autoptr(GString) signature = g_string_new("(");
+        FOR_EACH (struct formal, formal, head->formals)
+            g_string_append_printf(signature, "%s%s%s%s%s%s", signature->len > 1 ? ", " : "",
+                                   formal->type ?: "", formal->type ? " " : "", formal->name,
+                                   formal->otherwise ? " = " : "",
+                                   formal->otherwise ? span_label(formal->otherwise->span) : "");
+        g_string_append_c(signature, ')');
+        count++;
+        if (sink->is_json) {
+            json_begin_record(sink, type);
+            json_put_text(sink, "name", head->name);
+            json_put_text(sink, "signature", signature->str);
+            json_put_text(sink, "meaning", head->summary);
+            json_end_record(sink);
+            continue;
+        }
+        text_put(sink, STRONG, "%s", head->name);
+        text_put(sink, FAINT, "%s", signature->str);
+        text_end_line(sink);
+        text_put(sink, PLAIN, "    %s", head->summary);
+        text_end_line(sink);
+        sink_flush(sink);
+    }
+    return count;
+}
+
 static size_t list_contracts(const struct options *options, struct sink *sink)
 {
     const GPtrArray *contracts = library()->contracts;
@@ -127,6 +161,8 @@ int command_list(const struct options *options, struct sink *sink)
         abandon_target(options, process);
     } else {
         count = list_contracts(options, sink);
+        count += list_definitions(options, sink, library()->charts, "chart");
+        count += list_definitions(options, sink, library()->definitions, "temporal");
     }
     if (count)
         return EXIT_CLEAN;

@@ -11,6 +11,7 @@ struct command {
 
 static const struct command commands[] = {
     {"explain", command_explain, true},
+    {"replay", command_replay, false},
     {"list", command_list, false},
     {"check", command_check, false},
 };

@@ -26,6 +26,11 @@ enum {
     OPTION_BUDGET,
     OPTION_TABLE_SIZE,
     OPTION_NO_FOLLOW,
+    OPTION_RECORD,
+    OPTION_TIME,
+    OPTION_TIME_FORMAT,
+    OPTION_SORT,
+    OPTION_REVERSE,
     OPTION_VERSION,
 };
 
@@ -42,6 +47,11 @@ static const struct option long_options[] = {
     {"budget", required_argument, NULL, OPTION_BUDGET},
     {"table-size", required_argument, NULL, OPTION_TABLE_SIZE},
     {"no-follow", no_argument, NULL, OPTION_NO_FOLLOW},
+    {"record", required_argument, NULL, OPTION_RECORD},
+    {"time", required_argument, NULL, OPTION_TIME},
+    {"time-format", required_argument, NULL, OPTION_TIME_FORMAT},
+    {"sort", no_argument, NULL, OPTION_SORT},
+    {"reverse", no_argument, NULL, OPTION_REVERSE},
     {"verbose", no_argument, NULL, 'v'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, OPTION_VERSION},
@@ -56,6 +66,7 @@ void print_help(void)
         "  contrace -p 4242                       the whole string-copy family\n"
         "  contrace -p 4242 strcpy | jq .         one built-in contract\n"
         "  contrace -f my.contract -- ./server    start a program under your own contracts\n"
+        "  contrace replay -f my.contract LOG...  the same rules on a log or a recording\n"
         "  contrace explain -p 4242 strcpy        what would be probed, and the blind spots\n"
         "  contrace list [-p 4242] [PATTERN]      built-in contracts, or a target's functions\n"
         "  contrace check FILE...                 syntax and types; needs no privileges\n"
@@ -80,9 +91,14 @@ void print_help(void)
         "  --json, --text           the default is text on a terminal, and JSON lines otherwise\n"
         "  -o FILE                  write there, and leave a started program its own stdout\n"
         "  --show-data              put the target's strings in violations\n"
+        "  --record FILE            also write every row there, for replay\n"
         "  -v                       show libbpf's messages\n"
+        "Logs:\n"
+        "  --time COLUMN[,COLUMN]   where the time is, if the header does not say\n"
+        "  --time-format FORMAT     how it is written, as for strptime\n"
+        "  --sort, --reverse        for rows that are out of order, or newest first\n"
         "\n"
-        "Exit status: 2 the job could not be done, 1 a violation, 3 data was lost,\n"
+        "Exit status: 2 the job could not be done, 1 a violation or flag, 3 data was lost,\n"
         "else a started program's own status, else 0.\n",
         stdout);
 }
@@ -172,6 +188,11 @@ static bool apply_option(struct options *options, int option, char *value)
     case OPTION_TABLE_SIZE:
         return read_table_size(options, value);
     default:
+        options->record = option == OPTION_RECORD ? value : options->record;
+        options->time_columns = option == OPTION_TIME ? value : options->time_columns;
+        options->time_format = option == OPTION_TIME_FORMAT ? value : options->time_format;
+        options->sorts |= option == OPTION_SORT;
+        options->reverses |= option == OPTION_REVERSE;
         options->show_data |= option == OPTION_SHOW_DATA;
         options->dry_run |= option == OPTION_DRY_RUN;
         options->no_follow |= option == OPTION_NO_FOLLOW;

@@ -12,14 +12,14 @@ struct options {
     GPtrArray *words;   /* the arguments that are not options */
     GPtrArray *sources; /* from -f and -e */
     GArray *suppressions;
-    const char *output;
+    const char *output, *record, *time_columns, *time_format;
     enum format format;
     enum response response;
     enum heap_mode heap;
     int64_t duration_ns, every_ns;
     double budget; /* a share, or 0 for none */
     size_t table_size;
-    bool show_data, dry_run, no_follow, verbose;
+    bool show_data, dry_run, no_follow, verbose, sorts, reverses;
     bool wants_help, wants_version;
 };
 

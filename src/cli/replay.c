@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/reporter.h"
+#include "language/monitors.h"
 #include "language/parser.h"
 #include "logs/recording.h"
 #include "output/text.h"
@@ -28,7 +29,10 @@ static void on_flag(const struct flag *flag, void *context)
 {
     struct replay *replay = context;
 
-    report_flag(&replay->reporter, &(struct flag_report){flag, .pid = replay->pid, .shows_data = !replay->pid || replay->reporter.options->show_data});
+    report_flag(
+        &replay->reporter,
+        &(struct flag_report){flag, .pid = replay->pid,
+                              .shows_data = !replay->pid || replay->reporter.options->show_data});
 }
 
 static void begin(struct replay *replay, int64_t start, int64_t wall_us, bool was_attached)
@@ -38,8 +42,9 @@ static void begin(struct replay *replay, int64_t start, int64_t wall_us, bool wa
     replay->reporter.sink->start_ns = start;
     replay->reporter.sink->start_wall_us = wall_us;
     reporter_begin(&replay->reporter);
-    replay->engine = engine_new(&replay->job.network, options->table_size, start,
-                                (struct engine_listener){on_reading, replay, on_flag, .is_attached = was_attached});
+    replay->engine = engine_new(
+        &replay->job.network, options->table_size, start,
+        (struct engine_listener){on_reading, replay, on_flag, .is_attached = was_attached});
     replay->report_ns = options->every_ns ? start + options->every_ns : INT64_MAX;
 }
 
@@ -70,7 +75,10 @@ static int finish(struct replay *replay, int64_t end, bool is_final)
 static bool needs_time(const struct options *options, const struct network *network)
 {
     FOR_EACH_POINTER (const struct measure, measure, network->measures)
-        if (measure->reads_time || measure->timers->len || measure->statistic->duration)
+        if (measure->reads_time ||
+            (measure->chart && measure->chart->member_counts[MEMBER_TIMER] +
+                                   measure->chart->member_counts[MEMBER_QUEUE]) ||
+            measure->timers->len || measure->statistic->duration)
             return true;
     return options->every_ns != 0;
 }
@@ -83,7 +91,8 @@ static int read_lines(struct replay *replay, struct line_reader *reader, struct 
 
     while (!replay->reporter.sink->is_closed && (result = log_read(log, &batch)) == LOG_LINES) {
         if (!replay->engine && batch.count)
-            begin(replay, batch.lines->time, batch.has_clock ? batch.lines->time / 1000 : NO_CLOCK, false);
+            begin(replay, batch.lines->time, batch.has_clock ? batch.lines->time / 1000 : NO_CLOCK,
+                  false);
         for (const struct log_line *line = batch.lines; line < batch.lines + batch.count; line++) {
             row.number++;
             row.time = line->time;
@@ -98,7 +107,8 @@ static int read_lines(struct replay *replay, struct line_reader *reader, struct 
     if (!replay->engine)
         begin(replay, 0, NO_CLOCK, false);
     FOR_EACH (struct line_event, event, reader->events) {
-        struct omissions_total total = {stream_at(&replay->job.network, event->index)->event->name, {.unknown = event->undecided}};
+        struct omissions_total total = {stream_at(&replay->job.network, event->index)->event->name,
+                                        {.unknown = event->undecided}};
 
         g_array_append_val(replay->totals.events, total);
     }
@@ -116,21 +126,23 @@ static int replay_logs(struct replay *replay, const struct options *options)
     }
     if (specification->contracts->len) {
         span_error(((const struct contract *)specification->contracts->pdata[0])->point.span,
-                   "this is a probe, and %s is no recording; for a log, write 'event NAME = row when ...' or 'mon'",
+                   "this is a probe, and %s is no recording; for a log, write 'event NAME = row "
+                   "when ...' or 'mon'",
                    (const char *)options->words->pdata[0]);
         return EXIT_FAILED;
     }
     if (!line_reader_build(&reader, specification, &replay->job.network, NULL, NULL))
         return EXIT_FAILED;
 
-    struct log *log = log_open(&(struct log_options){.paths = options->words,
-                                                     .cells = reader.requests,
-                                                     .time_columns = options->time_columns,
-                                                     .time_format = options->time_format,
-                                                     .sorts = options->sorts,
-                                                     .reverses = options->reverses,
-                                                     .needs_time = needs_time(options, &replay->job.network),
-                                                     .shows_progress = isatty(STDERR_FILENO) && !replay->reporter.sink->is_terminal});
+    struct log *log = log_open(&(struct log_options){
+        .paths = options->words,
+        .cells = reader.requests,
+        .time_columns = options->time_columns,
+        .time_format = options->time_format,
+        .sorts = options->sorts,
+        .reverses = options->reverses,
+        .needs_time = needs_time(options, &replay->job.network),
+        .shows_progress = isatty(STDERR_FILENO) && !replay->reporter.sink->is_terminal});
     if (!log)
         return EXIT_FAILED;
     int status = read_lines(replay, &reader, log);
@@ -149,6 +161,26 @@ static void note_recorded_loss(struct replay *replay, const json_t *record)
             engine_doubt_event(replay->engine, stream->event);
 }
 
+static uint64_t count_in(const json_t *object, const char *key)
+{
+    return (uint64_t)json_number_value(json_object_get(object, key));
+}
+
+static void add_recorded_totals(struct totals *totals, const json_t *summary)
+{
+    const json_t *checks = json_object_get(summary, "checks");
+
+    totals->verdicts =
+        (struct verdict_counts){.by_truth = {[TRUTH_TRUE] = count_in(checks, "held"),
+                                             [TRUTH_BOUNDED] = count_in(checks, "within_bound"),
+                                             [TRUTH_UNKNOWN] = count_in(checks, "unknown"),
+                                             [TRUTH_FALSE] = count_in(summary, "violations")},
+                                .suppressed = count_in(summary, "suppressed")};
+    for (int cause = 0; cause < LOSS_CAUSES; cause++)
+        totals->losses[cause] =
+            count_in(json_object_get(summary, "losses"), loss_descriptions[cause].key);
+}
+
 /* The kernel judged the contracts' plain checks, so their verdicts are replayed as they were. */
 static void repeat_record(struct replay *replay, const struct entry *entry)
 {
@@ -162,9 +194,12 @@ static void repeat_record(struct replay *replay, const struct entry *entry)
     } else {
         text_put(sink, FAINT, "%11.6f  ", json_number_value(json_object_get(record, "t")));
         text_put(sink, ALARM, "violation: ");
-        text_put(sink, PLAIN, "%s %s in %s %s:%.0f", json_string_value(json_object_get(record, "contract")) ?: "",
-                 json_string_value(json_object_get(record, "condition")) ?: "", json_string_value(json_object_get(site, "function")) ?: "?",
-                 short_path(json_string_value(json_object_get(site, "file")) ?: "?"), json_number_value(json_object_get(site, "line")));
+        text_put(sink, PLAIN, "%s %s in %s %s:%.0f",
+                 json_string_value(json_object_get(record, "contract")) ?: "",
+                 json_string_value(json_object_get(record, "condition")) ?: "",
+                 json_string_value(json_object_get(site, "function")) ?: "?",
+                 short_path(json_string_value(json_object_get(site, "file")) ?: "?"),
+                 json_number_value(json_object_get(site, "line")));
         text_end_line(sink);
     }
 }
@@ -174,7 +209,8 @@ static int read_entries(struct replay *replay, struct recording *recording)
     struct entry end = {ENTRY_NONE};
     int64_t last_ns = 0;
 
-    for (struct entry entry; (entry = recording_next(recording)).kind != ENTRY_NONE && !replay->reporter.sink->is_closed;) {
+    for (struct entry entry; (entry = recording_next(recording)).kind != ENTRY_NONE &&
+                             !replay->reporter.sink->is_closed;) {
         if (entry.kind == ENTRY_FAILED) {
             reporter_flush(&replay->reporter);
             return EXIT_FAILED;
@@ -183,7 +219,8 @@ static int read_entries(struct replay *replay, struct recording *recording)
             take_row(replay, entry.row);
             last_ns = entry.row->time;
         } else if (entry.kind == ENTRY_LOSS) {
-            engine_advance(replay->engine, (int64_t)json_number_value(json_object_get(entry.record, "ns")));
+            engine_advance(replay->engine,
+                           (int64_t)json_number_value(json_object_get(entry.record, "ns")));
             note_recorded_loss(replay, entry.record);
         } else if (entry.kind == ENTRY_END) {
             end = entry;
@@ -202,7 +239,8 @@ static int read_entries(struct replay *replay, struct recording *recording)
 
 static int replay_recording(struct replay *replay, const struct options *options)
 {
-    struct recording *recording = options->words->len == 1 ? recording_open(options->words->pdata[0]) : NULL;
+    struct recording *recording =
+        options->words->len == 1 ? recording_open(options->words->pdata[0]) : NULL;
     int status = EXIT_FAILED;
 
     if (options->words->len > 1)
@@ -231,11 +269,13 @@ int command_replay(const struct options *options, struct sink *sink)
     FOR_EACH_POINTER (const struct source, source, options->sources)
         if (!parse_source(source, &replay.job.specification))
             return EXIT_FAILED;
-    if (!network_build(&replay.job.network, &replay.job.specification, true) || !reporter_open(&replay.reporter, options, &replay.job, sink))
+    if (!network_build(&replay.job.network, &replay.job.specification, ROWS_REPLAYED) ||
+        !reporter_open(&replay.reporter, options, &replay.job, sink))
         return EXIT_FAILED;
     replay.totals.is_replay = true;
 
-    int status = is_recording(options->words->pdata[0]) ? replay_recording(&replay, options) : replay_logs(&replay, options);
+    int status = is_recording(options->words->pdata[0]) ? replay_recording(&replay, options)
+                                                        : replay_logs(&replay, options);
     if (replay.engine)
         engine_free(replay.engine);
     return reporter_close(&replay.reporter) ? status : EXIT_FAILED;

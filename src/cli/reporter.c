@@ -13,12 +13,14 @@ static bool open_log(struct reporter *reporter, const char *path)
     return true;
 }
 
-bool reporter_open(struct reporter *reporter, const struct options *options, const struct job *job, struct sink *sink)
+bool reporter_open(struct reporter *reporter, const struct options *options, const struct job *job,
+                   struct sink *sink)
 {
     bool is_open = true;
 
     *reporter = (struct reporter){options, job, sink, sink->is_json ? &json_records : &text_records,
-                                  .logs = keep_with(g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref)};
+                                  .logs = keep_with(g_hash_table_new(g_str_hash, g_str_equal),
+                                                    (GDestroyNotify)g_hash_table_unref)};
     FOR_EACH_POINTER (const struct contract, contract, job->specification.contracts)
         is_open = is_open && open_log(reporter, contract->responses.log_path);
     FOR_EACH_POINTER (const struct statistic, statistic, job->specification.statistics)
@@ -32,7 +34,8 @@ static GPtrArray *all_logs(const struct reporter *reporter)
     GHashTableIter entries;
     void *log;
 
-    for (g_hash_table_iter_init(&entries, reporter->logs); g_hash_table_iter_next(&entries, NULL, &log);)
+    for (g_hash_table_iter_init(&entries, reporter->logs);
+         g_hash_table_iter_next(&entries, NULL, &log);)
         g_ptr_array_add(logs, log);
     return logs;
 }
@@ -77,10 +80,12 @@ static struct sink *log_of(const struct reporter *reporter, const struct respons
 void report_row(struct reporter *reporter, const struct row *row)
 {
     for (uint64_t rest = row->labels; rest; rest &= rest - 1) {
-        const struct stream *stream = ELEMENT(struct stream, reporter->job->network.streams, __builtin_ctzll(rest));
+        const struct stream *stream =
+            ELEMENT(struct stream, reporter->job->network.streams, __builtin_ctzll(rest));
 
         if (stream->is_emitted)
-            reporter->writer->event(reporter->sink, stream, &reporter->event_names[stream->event->index], row);
+            reporter->writer->event(reporter->sink, stream,
+                                    &reporter->event_names[stream->event->index], row);
     }
 }
 
@@ -123,7 +128,21 @@ void report_statistics(struct reporter *reporter, struct engine *engine, bool as
     sink_flush(sink);
 }
 
-enum exit_status report_summary(struct reporter *reporter, struct engine *engine, struct totals *totals)
+void warn_of_full_table(const struct measure *measure, size_t capacity)
+{
+    enum aggregate aggregate = measure->settings.aggregate;
+    const char *monitor = aggregate == AGGREGATE_MODE || aggregate == AGGREGATE_TOP ? "limit mode"
+                          : aggregate == AGGREGATE_MEDIAN || aggregate == AGGREGATE_QUANTILE
+                              ? "limit median"
+                              : NULL;
+
+    warn("the table of '%s' is full, so it is incomplete; raise --table-size from %zu%s%s%s",
+         measure->name, capacity, monitor ? ", or estimate it in constant memory with '" : "",
+         monitor ?: "", monitor ? "'" : "");
+}
+
+enum exit_status report_summary(struct reporter *reporter, struct engine *engine,
+                                struct totals *totals)
 {
     FOR_EACH_POINTER (const struct measure, measure, reporter->job->network.measures) {
         struct omissions_total total = {measure->name, *engine_omissions(engine, measure->owner)};

@@ -14,7 +14,8 @@ struct reporter {
 };
 
 /* Opens the files that responses name. */
-bool reporter_open(struct reporter *reporter, const struct options *options, const struct job *job, struct sink *sink);
+bool reporter_open(struct reporter *reporter, const struct options *options, const struct job *job,
+                   struct sink *sink);
 /* Once the events' columns are settled, and the sink's clock has started. */
 void reporter_begin(struct reporter *reporter);
 void reporter_flush(struct reporter *reporter);
@@ -26,6 +27,7 @@ void report_violation(struct reporter *reporter, const struct violation *violati
 void report_flag(struct reporter *reporter, const struct flag_report *report);
 void report_statistics(struct reporter *reporter, struct engine *engine, bool as_panel);
 /* Adds the engine's counts, prints the summary, and gives the exit status that they call for. */
-enum exit_status report_summary(struct reporter *reporter, struct engine *engine, struct totals *totals);
+enum exit_status report_summary(struct reporter *reporter, struct engine *engine,
+                                struct totals *totals);
 /* Tells the user once of each table that has filled. */
 void warn_of_full_table(const struct measure *measure, size_t capacity);

@@ -1,13 +1,14 @@
 /* A live run, from attaching to the summary. */
 #include <poll.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "cli/commands.h"
+#include "cli/reporter.h"
 #include "cli/supervisor.h"
-#include "output/records.h"
+#include "output/recorder.h"
 #include "probes/features.h"
 
 #define PANEL_INTERVAL_NS NS_PER_SECOND /* on a terminal, unless --every gives another */
@@ -17,53 +18,84 @@
 struct run {
     const struct options *options;
     struct sink *sink;
-    const struct record_writer *writer;
+    struct reporter reporter;
+    struct sink *recording; /* NULL without --record */
     struct job job;
     struct plan plan;
     struct tracer *tracer;
     struct feed *feed;
     struct supervisor supervisor;
-    struct event_names event_names[MAX_EVENTS];
 };
 
 static void write_violation(const struct violation *violation, void *context)
 {
     struct run *run = context;
 
-    run->writer->violation(run->sink, violation);
+    report_violation(&run->reporter, violation);
+    if (run->recording)
+        json_records.violation(run->recording, violation);
 }
 
-static void write_event(const struct stream *stream, const struct row *row, void *context)
+static void write_row(const struct row *row, void *context)
 {
     struct run *run = context;
 
-    run->writer->event(run->sink, stream, &run->event_names[stream->event->index], row);
+    report_row(&run->reporter, row);
+    if (run->recording)
+        record_row(run->recording, &run->job.network, row);
 }
 
 static void write_reading(const struct reading *reading, void *context)
 {
     struct run *run = context;
 
-    run->writer->reading(run->sink, reading);
+    run->reporter.writer->reading(run->sink, reading);
 }
 
-static void write_statistics(struct run *run, bool as_panel)
+/* What was lost may be the very row that would have cleared the flag. */
+static bool may_respond(const struct run *run, const struct flag *flag)
 {
-    struct engine *engine = feed_snapshot(run->feed);
+    return !flag->is_incomplete && !flag->is_provisional && !run->options->dry_run &&
+           !supervisor_end(&run->supervisor);
+}
 
-    sink_flush(run->sink);
-    if (!run->sink->is_json && run->job.network.measures->len)
-        g_string_append_c(run->sink->record, '\n');
-    FOR_EACH_POINTER (const struct statistic, statistic, run->job.specification.statistics) {
-        const struct measure *measure = measure_of_statistic(&run->job.network, statistic);
-        g_autoptr(GPtrArray) keys = engine_keys(engine, measure);
-        g_autoptr(GArray) readings = engine_read(engine, measure, keys);
+static void take_flag(const struct flag *flag, void *context)
+{
+    struct run *run = context;
+    const struct process *process = run->plan.process;
+    struct flag_report report = {flag, process->pid, run->options->show_data,
+                                 .response = flag->measure->statistic->responses.strongest};
+    struct code_place site;
 
-        run->writer->statistic(run->sink, measure, readings);
+    if (!report.response && flag->measure->temporal)
+        report.response = run->options->response;
+    if (report.response == RESPONSE_KILL && may_respond(run, flag))
+        report.is_killed = pidfd_send_signal(process->pidfd, SIGKILL, NULL, 0) == 0;
+    if (flag->caller.kind) {
+        site = tracer_site(run->tracer, (uint64_t)flag->caller.integer);
+        report.site = &site;
     }
-    if (as_panel)
-        text_show_panel(run->sink);
-    sink_flush(run->sink);
+    report_flag(&run->reporter, &report);
+}
+
+static void look_for_losses(void *context)
+{
+    feed_note_losses(((struct run *)context)->feed);
+}
+
+static void write_loss(const struct event *event, int64_t time, void *context)
+{
+    struct run *run = context;
+
+    if (run->recording)
+        record_loss(run->recording, time, event ? event->name : NULL);
+}
+
+static void flush_all(struct run *run)
+{
+    reporter_flush(&run->reporter);
+    if (run->recording)
+        sink_flush(run->recording);
 }
 
 static void write_until_detached(struct run *run)
@@ -86,11 +118,11 @@ static void write_until_detached(struct run *run)
             tracer_consume(run->tracer);
         has_backlog = pump_ns && feed_pump(run->feed, supervisor_end(&run->supervisor));
         if (report_ns && monotonic_ns() >= report_ns && !supervisor_end(&run->supervisor)) {
-            write_statistics(run, has_panel);
+            report_statistics(&run->reporter, feed_snapshot(run->feed), has_panel);
             report_ns += ((monotonic_ns() - report_ns) / interval + 1) * interval;
         }
-        sink_flush(run->sink);
-        if (run->sink->is_closed)
+        flush_all(run);
+        if (run->sink->is_closed || (run->recording && run->recording->is_closed))
             supervisor_request_stop(&run->supervisor);
     }
 }
@@ -137,14 +169,21 @@ static int finish(struct run *run)
 
     if (run->options->command)
         totals.has_exited = waitpid(run->plan.process->pid, &totals.wait_status, 0) > 0;
-    write_statistics(run, false);
+    struct engine *engine = feed_snapshot(run->feed);
+    bool is_final = totals.has_exited && !run->supervisor.ended_the_target;
+    engine_finish(engine, is_final);
+    report_statistics(&run->reporter, engine, false);
     feed_add_totals(run->feed, &totals);
     warn_of_unused(&run->plan, &totals);
-    run->writer->summary(run->sink, &totals);
-    if (totals.verdicts.by_truth[TRUTH_FALSE])
-        return EXIT_FOUND;
-    if (total_lost(&totals))
-        return EXIT_LOST;
+    totals.end_ns = monotonic_ns();
+    if (run->recording) {
+        record_end(run->recording, end, is_final);
+        json_records.summary(run->recording, &totals);
+    }
+
+    enum exit_status status = report_summary(&run->reporter, engine, &totals);
+    if (status != EXIT_CLEAN)
+        return status;
     /* Dying of our own signal is no status of the program's. */
     if (!run->options->command ||
         (run->supervisor.ended_the_target && WIFSIGNALED(totals.wait_status)))
@@ -163,18 +202,25 @@ static bool get_ready(struct run *run, struct process *process)
         .dry_run = options->dry_run,
         .verbose = options->verbose,
         .on_violation = write_violation,
-        .feed = {options->table_size, !options->no_follow, write_event, {write_reading, run}}};
+        .feed = {options->table_size,
+                 !options->no_follow,
+                 write_row,
+                 warn_of_full_table,
+                 {write_reading, run, take_flag, look_for_losses, write_loss, !options->command}}};
 
     if (!plan_for(options, process, &run->job, &run->plan) ||
         !tracer_attach(run->tracer = tracer_new(&settings, &run->plan)))
         return false;
     FOR_EACH_POINTER (const char, blind_spot, run->plan.blind_spots)
         warn("%s", blind_spot);
-    FOR_EACH (struct stream, stream, run->job.network.streams)
-        run->event_names[stream->event->index] = event_names_of(stream);
     run->sink->name_address = tracer_name_address;
     run->sink->naming_context = run->tracer;
     sink_start_clock(run->sink);
+    reporter_begin(&run->reporter);
+    if (run->recording) {
+        sink_share_clock(run->recording, run->sink);
+        record_header(run->recording, &run->job.network, process->pid, !options->command);
+    }
     if (!(run->feed = tracer_activate(run->tracer, run->sink->start_ns)))
         return false;
     run->supervisor = (struct supervisor){
@@ -196,7 +242,7 @@ static int trace(struct run *run, struct process *process, const sigset_t *stopp
     }
     run->supervisor.signals = signalfd(-1, stopping, SFD_CLOEXEC);
     supervisor_start(&run->supervisor);
-    run->writer->ready(run->sink, &run->plan);
+    run->reporter.writer->ready(run->sink, &run->plan);
     if (run->options->command && run->sink->has_failed)
         launch_abandon(process->pid);
     else if (run->options->command)
@@ -222,12 +268,15 @@ static void raise_descriptor_limit(void)
 
 int command_trace(const struct options *options, struct sink *sink)
 {
+    struct sink recording;
     struct run run = {
-        .options = options, .sink = sink, .writer = sink->is_json ? &json_records : &text_records};
+        .options = options, .sink = sink, .recording = options->record ? &recording : NULL};
     struct launch_options launch = {.stdout_to_stderr = sink->is_json && sink->fd == STDOUT_FILENO};
     sigset_t stopping;
 
-    if (!read_job(options, &run.job) || !kernel_is_usable())
+    if (!read_job(options, &run.job) || !kernel_is_usable() ||
+        !reporter_open(&run.reporter, options, &run.job, sink) ||
+        (run.recording && !sink_open(&recording, options->record, FORMAT_JSON)))
         return EXIT_FAILED;
     sigemptyset(&stopping);
     sigaddset(&stopping, SIGINT);
@@ -244,5 +293,8 @@ int command_trace(const struct options *options, struct sink *sink)
     if (run.tracer)
         tracer_free(run.tracer);
     process_close(process);
-    return status;
+    if (run.recording)
+        sink_close(&recording);
+    return reporter_close(&run.reporter) && !(run.recording && recording.has_failed) ? status
+                                                                                     : EXIT_FAILED;
 }

@@ -77,32 +77,40 @@ struct reach {
 
 static void reach_row(struct reach *reach, const struct event *event, bool from_opening)
 {
-    reach->needs_more |= !event || (reach->event && (reach->event != event || reach->from_opening != from_opening));
+    reach->needs_more |=
+        !event || (reach->event && (reach->event != event || reach->from_opening != from_opening));
     reach->event = event;
     reach->from_opening = from_opening;
 }
 
 static bool is_beyond_rows(const struct scope *scope, const struct expression *expression)
 {
-    return (scope->owns && scope->owns(scope, expression)) || find_statistic(scope->binder, expression) ||
-           find_event(scope->binder, expression) || (scope->sees_load && is_named(expression, "load")) ||
-           is_aggregate_call(expression) ||
-           (!scope->binder->any_row && (expression->kind == EXPRESSION_REAL || is_call_of(expression, "match") || is_call_of(expression, "defined")));
+    return (scope->owns && scope->owns(scope, expression)) ||
+           find_statistic(scope->binder, expression) || find_event(scope->binder, expression) ||
+           (scope->sees_load && is_named(expression, "load")) || is_aggregate_call(expression) ||
+           (!scope->binder->any_row &&
+            (expression->kind == EXPRESSION_REAL || is_call_of(expression, "match") ||
+             is_call_of(expression, "defined")));
 }
 
-static void find_reach(const struct scope *scope, const struct expression *expression, struct reach *reach)
+static void find_reach(const struct scope *scope, const struct expression *expression,
+                       struct reach *reach)
 {
-    const struct expression *base = expression->kind == EXPRESSION_MEMBER ? expression->operands[0] : NULL;
+    const struct expression *base =
+        expression->kind == EXPRESSION_MEMBER ? expression->operands[0] : NULL;
     const struct event *event = base ? find_event(scope->binder, base) : NULL;
     uint64_t current = scope->trigger ? scope->trigger->events : 0;
 
     if (is_beyond_rows(scope, expression)) {
         reach->needs_more = true;
     } else if (event) {
-        reach_row(reach, event, !has_label(current, event->index) && !scope->keep_column && event != scope->binder->any_row);
+        reach_row(reach, event,
+                  !has_label(current, event->index) && !scope->keep_column &&
+                      event != scope->binder->any_row);
     } else if (base && scope->sees_opening && is_named(base, "opening")) {
         reach_row(reach, only_event(scope, &scope->measure->opening), true);
-    } else if ((expression->kind == EXPRESSION_NAME && !literal_of(expression).kind) || is_call_of(expression, "column")) {
+    } else if ((expression->kind == EXPRESSION_NAME && !literal_of(expression).kind) ||
+               is_call_of(expression, "column")) {
         reach->has_bare_names = true;
     } else {
         for (int i = 0; i < expression->operand_count; i++)
@@ -110,14 +118,19 @@ static void find_reach(const struct scope *scope, const struct expression *expre
     }
 }
 
-static const struct formula *bind_column(const struct scope *scope, const struct expression *expression,
+static const struct formula *bind_column(const struct scope *scope,
+                                         const struct expression *expression,
                                          const struct event *event, bool from_opening)
 {
     struct formula *formula = new_formula(FORMULA_COLUMN);
 
-    if (from_opening ? !scope->sees_opening || !has_label(scope->measure->opening.events, event->index) : !scope->trigger)
+    if (from_opening
+            ? !scope->sees_opening || !has_label(scope->measure->opening.events, event->index)
+            : !scope->trigger)
         bind_error(scope->binder, expression->span,
-                   "no row of '%s' is at hand here; put it in a statistic, as in sum(...), or in the trigger", event->name);
+                   "no row of '%s' is at hand here; put it in a statistic, as in sum(...), or in "
+                   "the trigger",
+                   event->name);
     formula->event = event;
     formula->expression = expression;
     formula->from_opening = from_opening;
@@ -128,7 +141,8 @@ static const struct formula *bind_column(const struct scope *scope, const struct
     return scope->keep_column(scope, formula);
 }
 
-const struct formula *bind_in_each_event(const struct scope *scope, const struct expression *expression)
+const struct formula *bind_in_each_event(const struct scope *scope,
+                                         const struct expression *expression)
 {
     const struct formula *so_far = NULL;
 
@@ -145,21 +159,26 @@ const struct formula *bind_in_each_event(const struct scope *scope, const struct
 }
 
 /* NULL unless the expression needs one row and nothing else. */
-static const struct formula *bind_if_column(const struct scope *scope, const struct expression *expression)
+static const struct formula *bind_if_column(const struct scope *scope,
+                                            const struct expression *expression)
 {
     const struct event *any_row = scope->binder->any_row;
     struct reach reach = {0};
 
     find_reach(scope, expression, &reach);
-    if (reach.needs_more || (!scope->trigger && (!reach.event || expression->kind == EXPRESSION_CALL)))
+    if (reach.needs_more ||
+        (!scope->trigger && (!reach.event || expression->kind == EXPRESSION_CALL)))
         return NULL;
     if (reach.event)
-        return reach.has_bare_names && reach.from_opening ? NULL : bind_column(scope, expression, reach.event, reach.from_opening);
+        return reach.has_bare_names && reach.from_opening
+                   ? NULL
+                   : bind_column(scope, expression, reach.event, reach.from_opening);
     if (!reach.has_bare_names)
         return NULL;
     if (scope->keep_column && (any_row || only_event(scope, scope->trigger)))
         return bind_column(scope, expression, any_row ?: only_event(scope, scope->trigger), false);
-    return scope->trigger->events && !scope->keep_column ? bind_in_each_event(scope, expression) : NULL;
+    return scope->trigger->events && !scope->keep_column ? bind_in_each_event(scope, expression)
+                                                         : NULL;
 }
 
 static const struct formula *bind_measure(const struct scope *scope,
@@ -178,8 +197,11 @@ static const struct formula *bind_measure(const struct scope *scope,
                    "'%s' has a value for each interval; use %s.closed or %s.value in a statistic",
                    input->name, input->name, input->name);
     if (kind != FORMULA_CLOSED && is_monitor(input))
-        bind_error(scope->binder, span, "'%s' is an event, and has no value; write count(%s)", input->name, input->name);
-    if (kind == FORMULA_MEASURE && (scope->keep_column || (!is_monitor(scope->measure) && scope->measure->settings.aggregate == AGGREGATE_DERIVED)) &&
+        bind_error(scope->binder, span, "'%s' is an event, and has no value; write count(%s)",
+                   input->name, input->name);
+    if (kind == FORMULA_MEASURE &&
+        (scope->keep_column || (!is_monitor(scope->measure) &&
+                                scope->measure->settings.aggregate == AGGREGATE_DERIVED)) &&
         !scope->measure->statistic->keys->len && input->keys->len > scope->measure->keys->len)
         scope->measure->keys = input->keys;
     formula->span = span;
@@ -289,16 +311,18 @@ static const struct formula *bind_match(const struct scope *scope, const struct 
 
 static const struct formula *bind_call(const struct scope *scope, const struct expression *call)
 {
-    static const char *const known[] = {"count",    "sum",    "min",       "max",  "mean",
-                                        "variance", "stddev", "histogram", "mode", "median",
-                                        "quantile", "top",    "balanced",  "freq", "fold", "match", "strlen", "defined", "column"};
+    static const char *const known[] = {"count",    "sum",    "min",       "max",   "mean",
+                                        "variance", "stddev", "histogram", "mode",  "median",
+                                        "quantile", "top",    "balanced",  "freq",  "fold",
+                                        "match",    "strlen", "defined",   "column"};
     struct suggestion suggestion = {.typed = call->text};
     bool is_minimum = strcmp(call->text, "min") == 0;
 
     if (is_aggregate_call(call))
         return bind_inner_statistic(scope, call);
     if (call->operand_count == 1 && (is_call_of(call, "strlen") || is_call_of(call, "defined")))
-        return bind_operands(scope, call, is_call_of(call, "strlen") ? FORMULA_LENGTH : FORMULA_DEFINED, 0);
+        return bind_operands(scope, call,
+                             is_call_of(call, "strlen") ? FORMULA_LENGTH : FORMULA_DEFINED, 0);
     if (is_call_of(call, "match"))
         return bind_match(scope, call);
     if (call->operand_count == 2 && (is_minimum || strcmp(call->text, "max") == 0))
@@ -319,7 +343,7 @@ const struct formula *bind_formula(const struct scope *scope, const struct expre
     const struct formula *column = bind_if_column(scope, expression);
     if (column)
         return column;
-switch (expression->kind) {
+    switch (expression->kind) {
     case EXPRESSION_INTEGER:
         return constant_formula(datum_integer(expression->number));
     case EXPRESSION_REAL:

@@ -219,8 +219,8 @@ static void bind_body(struct scope scope, const struct statistic *statistic)
     bind_clause(scope, &measure->closing, &statistic->closing);
     measure->events |= measure->update.events | measure->opening.events | measure->closing.events;
     FOR_EACH_POINTER (const struct formula, column, measure->columns)
-measure->events |= 1ULL << column->event->index;
-measure->settings.is_keyed = measure->keys->len > 0;
+        measure->events |= 1ULL << column->event->index;
+    measure->settings.is_keyed = measure->keys->len > 0;
     check_keys(&scope);
     check_sampling(&scope);
 }

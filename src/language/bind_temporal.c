@@ -13,11 +13,13 @@ struct temporal_binder {
     bool read_values;
 };
 
-static const struct temporal_definition *find_temporal(const struct specification *specification, const struct expression *call)
+static const struct temporal_definition *find_temporal(const struct specification *specification,
+                                                       const struct expression *call)
 {
     if (call->kind != EXPRESSION_CALL)
         return NULL;
-    return find_definition(specification->definitions, call->text) ?: find_definition(library()->definitions, call->text);
+    return find_definition(specification->definitions, call->text)
+               ?: find_definition(library()->definitions, call->text);
 }
 
 bool is_temporal(const struct specification *specification, const struct expression *expression)
@@ -31,7 +33,9 @@ bool is_temporal(const struct specification *specification, const struct express
 
 static int parameter_named(const struct temporal_binder *binder, const struct expression *name)
 {
-    return binder->current && name->kind == EXPRESSION_NAME ? formal_index(&binder->current->definition->head, name->text) : -1;
+    return binder->current && name->kind == EXPRESSION_NAME
+               ? formal_index(&binder->current->definition->head, name->text)
+               : -1;
 }
 
 static bool temporal_owns(const struct scope *scope, const struct expression *expression)
@@ -39,7 +43,8 @@ static bool temporal_owns(const struct scope *scope, const struct expression *ex
     return parameter_named(scope->owner, expression) >= 0 || is_context(expression);
 }
 
-static const struct formula *bind_temporal_own(const struct scope *scope, const struct expression *expression)
+static const struct formula *bind_temporal_own(const struct scope *scope,
+                                               const struct expression *expression)
 {
     struct temporal_binder *binder = scope->owner;
     int parameter = parameter_named(binder, expression);
@@ -47,12 +52,15 @@ static const struct formula *bind_temporal_own(const struct scope *scope, const 
     if (parameter < 0)
         return bind_in_each_event(scope, expression);
     if (!(binder->current->value_parameters >> parameter & 1))
-        bind_error(scope->binder, expression->span, "'%s' is a formula; declare a value as 'int %s'", expression->text, expression->text);
+        bind_error(scope->binder, expression->span,
+                   "'%s' is a formula; declare a value as 'int %s'", expression->text,
+                   expression->text);
     binder->read_values = true;
     return indexed_formula(FORMULA_VARIABLE, parameter);
 }
 
-static bool reads_parameter(const struct temporal_binder *binder, const struct expression *expression)
+static bool reads_parameter(const struct temporal_binder *binder,
+                            const struct expression *expression)
 {
     for (int i = 0; i < expression->operand_count; i++)
         if (reads_parameter(binder, expression->operands[i]))
@@ -77,24 +85,28 @@ static void show_terms(struct temporal_binder *binder, const struct expression *
     if (atom->kind == EXPRESSION_ARITHMETIC || atom->kind == EXPRESSION_CONTAINS) {
         show_terms(binder, atom->operands[0]);
         show_terms(binder, atom->operands[1]);
-    } else if (!literal_of(atom).kind && !is_named(atom, "NULL") && !reads_parameter(binder, atom)) {
+    } else if (!literal_of(atom).kind && !is_named(atom, "NULL") &&
+               !reads_parameter(binder, atom)) {
         show(binder, atom);
     }
 }
 
-static struct temporal *new_node(enum temporal_kind kind, struct span span, const struct temporal *first, const struct temporal *second)
+static struct temporal *new_node(enum temporal_kind kind, struct span span,
+                                 const struct temporal *first, const struct temporal *second)
 {
     struct temporal node = {.kind = kind, .span = span, .operands = {first, second}};
 
     return KEEP_COPY(node);
 }
 
-static const struct temporal *bind_atom(struct temporal_binder *binder, const struct expression *expression)
+static const struct temporal *bind_atom(struct temporal_binder *binder,
+                                        const struct expression *expression)
 {
     struct temporal *atom = new_node(TEMPORAL_ATOM, expression->span, NULL, NULL);
 
     if (is_temporal(binder->scope.binder->specification, expression))
-        bind_error(binder->scope.binder, expression->span, "a temporal formula can be joined only by not, and, or, implies and then");
+        bind_error(binder->scope.binder, expression->span,
+                   "a temporal formula can be joined only by not, and, or, implies and then");
     binder->read_values = false;
     atom->atom = bind_formula(&binder->scope, expression);
     atom->reads_values = binder->read_values;
@@ -102,9 +114,11 @@ static const struct temporal *bind_atom(struct temporal_binder *binder, const st
     return atom;
 }
 
-static const struct temporal *bind_node(struct temporal_binder *binder, const struct expression *expression);
+static const struct temporal *bind_node(struct temporal_binder *binder,
+                                        const struct expression *expression);
 
-static const struct temporal_rule *bind_definition(struct temporal_binder *binder, const struct temporal_definition *definition)
+static const struct temporal_rule *bind_definition(struct temporal_binder *binder,
+                                                   const struct temporal_definition *definition)
 {
     FOR_EACH_POINTER (const struct temporal_rule, rule, binder->rules)
         if (rule->definition == definition)
@@ -117,31 +131,38 @@ static const struct temporal_rule *bind_definition(struct temporal_binder *binde
         rule->value_parameters |= (uint32_t)(formal->type != NULL) << rule->count++;
     g_ptr_array_add(binder->rules, rule);
     if (binder->rules->len > MAX_TEMPORAL_RULES)
-        bind_error(binder->scope.binder, definition->head.span, "a monitor can use at most %d rules", MAX_TEMPORAL_RULES);
+        bind_error(binder->scope.binder, definition->head.span,
+                   "a monitor can use at most %d rules", MAX_TEMPORAL_RULES);
     binder->current = rule;
     rule->body = bind_node(binder, definition->body);
     binder->current = outer;
     return rule;
 }
 
-static const struct temporal *bind_rule_call(struct temporal_binder *binder, const struct expression *call,
+static const struct temporal *bind_rule_call(struct temporal_binder *binder,
+                                             const struct expression *call,
                                              const struct temporal_definition *definition)
 {
     struct temporal *node = new_node(TEMPORAL_CALL, call->span, NULL, NULL);
 
     node->rule = bind_definition(binder, definition);
     if (call->operand_count != node->rule->count)
-        bind_error(binder->scope.binder, call->span, "this rule is %s", span_label(definition->head.span));
+        bind_error(binder->scope.binder, call->span, "this rule is %s",
+                   span_label(definition->head.span));
     for (int i = 0; i < call->operand_count; i++)
-        node->operands[i] = (node->rule->value_parameters >> i & 1 ? bind_atom : bind_node)(binder, call->operands[i]);
+        node->operands[i] = (node->rule->value_parameters >> i & 1 ? bind_atom : bind_node)(
+            binder, call->operands[i]);
     return node;
 }
 
-static const struct temporal *bind_node(struct temporal_binder *binder, const struct expression *expression)
+static const struct temporal *bind_node(struct temporal_binder *binder,
+                                        const struct expression *expression)
 {
-    const struct temporal_definition *definition = find_temporal(binder->scope.binder->specification, expression);
+    const struct temporal_definition *definition =
+        find_temporal(binder->scope.binder->specification, expression);
     int parameter = parameter_named(binder, expression);
-    bool is_logic = expression->kind == EXPRESSION_ARITHMETIC && expression->operation >= ARITHMETIC_AND;
+    bool is_logic =
+        expression->kind == EXPRESSION_ARITHMETIC && expression->operation >= ARITHMETIC_AND;
     struct temporal *node = new_node(TEMPORAL_TRUE, expression->span, NULL, NULL);
 
     if (binder->scope.binder->failed || is_named(expression, "true"))
@@ -151,7 +172,8 @@ static const struct temporal *bind_node(struct temporal_binder *binder, const st
     if (definition)
         return bind_rule_call(binder, expression, definition);
     if (parameter >= 0 && !(binder->current->value_parameters >> parameter & 1)) {
-        *node = (struct temporal){.kind = TEMPORAL_PARAMETER, .span = expression->span, .parameter = parameter};
+        *node = (struct temporal){
+            .kind = TEMPORAL_PARAMETER, .span = expression->span, .parameter = parameter};
         return node;
     }
     switch (expression->kind) {
@@ -180,9 +202,11 @@ static const struct temporal *bind_node(struct temporal_binder *binder, const st
 }
 
 /* The events that a formula names, through its rules too. */
-static void adopt_named_events(struct scope *scope, const struct expression *expression, GPtrArray *seen)
+static void adopt_named_events(struct scope *scope, const struct expression *expression,
+                               GPtrArray *seen)
 {
-    const struct temporal_definition *definition = find_temporal(scope->binder->specification, expression);
+    const struct temporal_definition *definition =
+        find_temporal(scope->binder->specification, expression);
     const struct event *event = find_event(scope->binder, expression);
 
     if (event)
@@ -197,7 +221,8 @@ static void adopt_named_events(struct scope *scope, const struct expression *exp
 
 static void bind_contract_fields(struct temporal_binder *binder, const struct statistic *statistic)
 {
-    binder->monitor->caller = bind_in_each_event(&binder->scope, synthetic_expression("row.caller"));
+    binder->monitor->caller =
+        bind_in_each_event(&binder->scope, synthetic_expression("row.caller"));
     binder->monitor->comm = bind_in_each_event(&binder->scope, synthetic_expression("row.comm"));
     FOR_EACH_POINTER (const struct expression, term, statistic->contract->shown)
         show(binder, term);
@@ -206,7 +231,8 @@ static void bind_contract_fields(struct temporal_binder *binder, const struct st
 void bind_monitor(struct scope scope, const struct statistic *statistic)
 {
     struct measure *measure = scope.measure;
-    struct temporal_binder binder = {.scope = scope, .monitor = KEEP_NEW(struct temporal_monitor), .rules = keep_list()};
+    struct temporal_binder binder = {
+        .scope = scope, .monitor = KEEP_NEW(struct temporal_monitor), .rules = keep_list()};
     const struct expression *body = statistic->body;
     bool is_always = is_call_of(body, "Always") && body->operand_count == 1 &&
                      !find_definition(scope.binder->specification->definitions, "Always");

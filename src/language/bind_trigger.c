@@ -164,7 +164,7 @@ static void find_sources(const struct binder *binder, const struct expression *e
     else if (updated_statistic(binder, expression))
         g_ptr_array_add(sources->statistics, (void *)expression);
     else if (expression->kind == EXPRESSION_NAME && !literal_of(expression).kind)
-sources->unknown = sources->unknown ?: expression;
+        sources->unknown = sources->unknown ?: expression;
     else
         for (int i = 0; i < expression->operand_count; i++)
             find_sources(binder, expression->operands[i], sources);
@@ -178,13 +178,13 @@ void infer_trigger(const struct scope *scope, struct trigger *trigger,
 
     find_sources(scope->binder, expression, &sources);
     uint64_t events = sources.events & ~scope->measure->opening.events ?: sources.events;
-    if (scope->binder->any_row && (__builtin_popcountll(events) > 1 || (!events && (sources.unknown || !statistics->len))))
+    if (scope->binder->any_row &&
+        (__builtin_popcountll(events) > 1 || (!events && (sources.unknown || !statistics->len))))
         events = 1ULL << scope->binder->any_row->index;
     if (__builtin_popcountll(events) == 1) {
-        add_rows(
-            trigger,
-            adopt_event(trigger,
-                          scope->binder->specification->events->pdata[__builtin_ctzll(events)]));
+        add_rows(trigger,
+                 adopt_event(trigger,
+                             scope->binder->specification->events->pdata[__builtin_ctzll(events)]));
     } else if (events || (!statistics->len && !sources.unknown)) {
         bind_error(scope->binder, expression->span,
                    "say when this is to be taken, with 'on EVENT'");
@@ -196,7 +196,8 @@ void infer_trigger(const struct scope *scope, struct trigger *trigger,
     }
 }
 
-void bind_rule_event(const struct scope *scope, struct trigger *trigger, const struct expression *expression)
+void bind_rule_event(const struct scope *scope, struct trigger *trigger,
+                     const struct expression *expression)
 {
     struct trigger *all = &scope->measure->update;
     struct scope inner = *scope;
@@ -210,7 +211,8 @@ void bind_rule_event(const struct scope *scope, struct trigger *trigger, const s
         trigger->guard = bind_formula(&inner, expression);
     }
     if (trigger->timers)
-        bind_error(scope->binder, expression->span, "a rule's event cannot be a timer; its chart has timers of its own");
+        bind_error(scope->binder, expression->span,
+                   "a rule's event cannot be a timer; its chart has timers of its own");
     all->events |= trigger->events;
     g_array_append_vals(all->updates, trigger->updates->data, trigger->updates->len);
 }

@@ -5,8 +5,8 @@
 
 struct binder {
     struct specification *specification;
-const struct event *any_row; /* every line of a log; NULL if the events are probes */
-struct network *network;
+    const struct event *any_row; /* every line of a log; NULL if the events are probes */
+    struct network *network;
     GHashTable *measures; /* by statistic */
     int depth;
     bool failed;
@@ -23,7 +23,8 @@ struct scope {
     /* For the names and forms that only a chart, a temporal formula, an alarm or a log has. */
     void *owner;
     bool (*owns)(const struct scope *scope, const struct expression *expression);
-    const struct formula *(*bind_own)(const struct scope *scope, const struct expression *expression);
+    const struct formula *(*bind_own)(const struct scope *scope,
+                                      const struct expression *expression);
     /* If set, any event's fields can be read, and this makes them last beyond their row. */
     const struct formula *(*keep_column)(const struct scope *scope, const struct formula *column);
 };
@@ -68,11 +69,13 @@ struct datum literal_of(const struct expression *expression);
 const struct formula *constant_formula(struct datum constant);
 const struct formula *indexed_formula(enum formula_kind kind, unsigned index);
 /* A column of whichever of the trigger's events the row has. */
-const struct formula *bind_in_each_event(const struct scope *scope, const struct expression *expression);
+const struct formula *bind_in_each_event(const struct scope *scope,
+                                         const struct expression *expression);
 /* Whether the row is the event, which the trigger now names. */
 const struct formula *adopt_event(struct trigger *trigger, const struct event *event);
 /* A trigger, or else a condition on a row. */
-void bind_rule_event(const struct scope *scope, struct trigger *trigger, const struct expression *expression);
+void bind_rule_event(const struct scope *scope, struct trigger *trigger,
+                     const struct expression *expression);
 
 void bind_rule(struct scope scope, const struct statistic *statistic);
 void bind_signal(struct scope scope, const struct statistic *statistic);

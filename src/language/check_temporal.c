@@ -4,7 +4,8 @@
 
 #define MAX_EXPANSIONS 100000
 
-static bool calls_rule(const struct temporal *node, const struct temporal_rule *wanted, GPtrArray *seen)
+static bool calls_rule(const struct temporal *node, const struct temporal_rule *wanted,
+                       GPtrArray *seen)
 {
     if (node->kind == TEMPORAL_CALL && node->rule == wanted)
         return true;
@@ -27,7 +28,8 @@ static bool leads_back(const struct temporal *call, const struct temporal_rule *
 }
 
 /* Whether the rule is called again within the same row. */
-static const struct temporal *find_immediate_call(const struct temporal *node, const struct temporal_rule *rule, GPtrArray *seen)
+static const struct temporal *find_immediate_call(const struct temporal *node,
+                                                  const struct temporal_rule *rule, GPtrArray *seen)
 {
     const struct temporal *found = NULL;
 
@@ -44,19 +46,25 @@ static const struct temporal *find_immediate_call(const struct temporal *node, c
     return found;
 }
 
-static void check_recursive_calls(struct binder *binder, const struct temporal *node, const struct temporal_rule *rule, bool is_enclosed)
+static void check_recursive_calls(struct binder *binder, const struct temporal *node,
+                                  const struct temporal_rule *rule, bool is_enclosed)
 {
     bool is_recursive = node->kind == TEMPORAL_CALL && leads_back(node, rule);
 
     if (is_recursive && is_enclosed)
-        bind_error(binder, node->span, "a recursive call cannot be inside 'then', or in another rule's argument");
+        bind_error(binder, node->span,
+                   "a recursive call cannot be inside 'then', or in another rule's argument");
     for (int i = 0; i < MAX_OPERANDS && node->operands[i]; i++) {
         const struct temporal *operand = node->operands[i];
 
         if (is_recursive && !(node->rule->value_parameters >> i & 1) &&
-            (operand->kind != TEMPORAL_PARAMETER || (node->rule == rule && operand->parameter != i)))
-            bind_error(binder, operand->span, "a recursive call must pass its formula parameters on unchanged");
-        check_recursive_calls(binder, operand, rule, is_enclosed || node->kind == TEMPORAL_THEN || node->kind == TEMPORAL_CALL);
+            (operand->kind != TEMPORAL_PARAMETER ||
+             (node->rule == rule && operand->parameter != i)))
+            bind_error(binder, operand->span,
+                       "a recursive call must pass its formula parameters on unchanged");
+        check_recursive_calls(binder, operand, rule,
+                              is_enclosed || node->kind == TEMPORAL_THEN ||
+                                  node->kind == TEMPORAL_CALL);
     }
 }
 
@@ -70,7 +78,6 @@ struct setting {
     struct binder *binder;
     int *steps_left;
     bool under_previous, after_then;
-    
 };
 
 static bool is_being_expanded(const struct temporal *call, const struct expansion *within)
@@ -83,14 +90,19 @@ static bool is_being_expanded(const struct temporal *call, const struct expansio
     return times >= 2;
 }
 
-static void check_past(const struct temporal *node, const struct expansion *within, struct setting setting)
+static void check_past(const struct temporal *node, const struct expansion *within,
+                       struct setting setting)
 {
-    bool has_values = node->reads_values || (node->kind == TEMPORAL_CALL && node->rule->value_parameters);
+    bool has_values =
+        node->reads_values || (node->kind == TEMPORAL_CALL && node->rule->value_parameters);
 
     if (--*setting.steps_left < 0)
-        bind_error(setting.binder, node->span, "this formula is too large once its rules are expanded");
-    if (setting.under_previous && (node->kind == TEMPORAL_NEXT || node->kind == TEMPORAL_THEN || has_values))
-        bind_error(setting.binder, node->span, "under 'prev' there can be no next, then or value parameter");
+        bind_error(setting.binder, node->span,
+                   "this formula is too large once its rules are expanded");
+    if (setting.under_previous &&
+        (node->kind == TEMPORAL_NEXT || node->kind == TEMPORAL_THEN || has_values))
+        bind_error(setting.binder, node->span,
+                   "under 'prev' there can be no next, then or value parameter");
     if (setting.after_then && node->kind == TEMPORAL_PREVIOUS)
         bind_error(setting.binder, node->span, "there can be no 'prev' on the right of 'then'");
     if (setting.binder->failed)

@@ -195,11 +195,12 @@ static void print_field(struct stream *stream, const char *name)
 {
     unsigned column = stream_column(stream, name, name_expression(name, stream->event->span));
 
-FOR_EACH (unsigned, printed, stream->printed)
-if (*printed == column)
-return;
-if (stream->emits_all_fields)
-g_array_append_val(stream->printed, column);
+    ELEMENT(struct column, stream->columns, column)->is_field = true;
+    FOR_EACH (unsigned, printed, stream->printed)
+        if (*printed == column)
+            return;
+    if (stream->emits_all_fields)
+        g_array_append_val(stream->printed, column);
 }
 
 static bool is_printable(const struct type *type)
@@ -227,16 +228,17 @@ static void compile_columns(struct compiler *compiler, struct stream *stream, si
     guint skipped = 0;
 
     begin_part(compiler);
-    if (stream->emits_all_fields || (compiler->program->network->is_recorded && !strchr(stream->event->name, ' ')))
-print_all_fields(compiler, stream);
+    if (stream->emits_all_fields ||
+        (compiler->program->network->is_recorded && !strchr(stream->event->name, ' ')))
+        print_all_fields(compiler, stream);
     if ((stream->event->condition || stream->sample_rate) && !stream->sends_misses &&
         stream->columns->len)
         skipped = begin_skip(compiler, (struct op){.code = OP_SKIP, .mode = TRUTH_FALSE},
                              labels_among(compiler, 1ULL << stream->event->index));
     FOR_EACH (struct column, column, stream->columns) {
-if (column->is_context)
-continue;
-begin_part(compiler);
+        if (column->is_context)
+            continue;
+        begin_part(compiler);
 
         struct operand value = compile_value(compiler, column->expression);
         column->kind = kind_of(value.type);
@@ -312,7 +314,7 @@ bool compile_events(struct program *program, struct routine *routine, const GPtr
                 stream_of(program->network, contract->event)};
 
             listener.compiler.moment = moment;
-listener.compiler.moments = contract->event->moments;
+            listener.compiler.moments = contract->event->moments;
             listener.compiler.span = contract->event->span;
             listener.compiler.visible_fields = contract->event->fields->len;
             listener.compiler.hides_terms = true;

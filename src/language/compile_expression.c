@@ -271,9 +271,11 @@ static struct operand compile_node(struct compiler *compiler, const struct expre
     case EXPRESSION_CAST:
         return compile_cast(compiler, node);
     case EXPRESSION_SIZEOF:
-return compile_sizeof(compiler, node);
-default:
-return compile_error(compiler, node->span, "this needs other rows, so it belongs in a check, a monitor or an alarm");
+        return compile_sizeof(compiler, node);
+    default:
+        return compile_error(
+            compiler, node->span,
+            "this needs other rows, so it belongs in a check, a monitor or an alarm");
     }
 }
 

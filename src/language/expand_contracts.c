@@ -5,7 +5,8 @@
 
 bool is_context(const struct expression *expression)
 {
-    return expression->kind == EXPRESSION_MEMBER && (is_named(expression->operands[0], "env") || is_named(expression->operands[0], "res"));
+    return expression->kind == EXPRESSION_MEMBER &&
+           (is_named(expression->operands[0], "env") || is_named(expression->operands[0], "res"));
 }
 
 static bool reads(const struct expression *expression, bool (*matches)(const struct expression *))
@@ -18,23 +19,32 @@ static bool reads(const struct expression *expression, bool (*matches)(const str
 
 static bool is_about_return(const struct expression *expression)
 {
-    return is_named(expression, "result") || is_named(expression, "duration") || is_call_of(expression, "old");
+    return is_named(expression, "result") || is_named(expression, "duration") ||
+           is_call_of(expression, "old");
 }
 
-static const struct event *add_event(struct binder *binder, const struct contract *contract, enum moment moment, enum moment moments)
+static const struct event *add_event(struct binder *binder, const struct contract *contract,
+                                     enum moment moment, enum moment moments)
 {
-    const char *name = keep(g_strdup_printf("%s %s%s", contract->name, moment == MOMENT_ENTRY ? "entry" : "return", moment == moments ? "" : " inv"));
+    const char *name =
+        keep(g_strdup_printf("%s %s%s", contract->name, moment == MOMENT_ENTRY ? "entry" : "return",
+                             moment == moments ? "" : " inv"));
 
     FOR_EACH_POINTER (const struct event, known, binder->specification->events)
-        if (strcmp(known->name, name) == 0 && known->probe->point.span.start == contract->point.span.start &&
+        if (strcmp(known->name, name) == 0 &&
+            known->probe->point.span.start == contract->point.span.start &&
             known->probe->point.span.source == contract->point.span.source)
             return known;
 
     struct event *event = event_new(binder->specification, name, contract->point.span);
-    struct contract probe = {.name = contract->name, .event = event, .point = contract->point, .signature = contract->signature,
+    struct contract probe = {.name = contract->name,
+                             .event = event,
+                             .point = contract->point,
+                             .signature = contract->signature,
                              .checks = keep_array(sizeof(struct check))};
     if (!event) {
-        bind_error(binder, contract->point.span, "there can be at most %d events and temporal checks", MAX_EVENTS);
+        bind_error(binder, contract->point.span,
+                   "there can be at most %d events and temporal checks", MAX_EVENTS);
         return binder->specification->events->pdata[0];
     }
     event->moment = moment;
@@ -44,9 +54,12 @@ static const struct event *add_event(struct binder *binder, const struct contrac
     return event;
 }
 
-static void add_monitor(struct binder *binder, const struct contract *contract, const struct check *check)
+static void add_monitor(struct binder *binder, const struct contract *contract,
+                        const struct check *check)
 {
-    struct statistic *monitor = statistic_new(DECLARED_MONITOR, keep(g_strconcat(contract->name, " ", check->name, NULL)), check->condition->span);
+    struct statistic *monitor =
+        statistic_new(DECLARED_MONITOR, keep(g_strconcat(contract->name, " ", check->name, NULL)),
+                      check->condition->span);
 
     monitor->body = check->condition;
     monitor->keys = check->keys;
@@ -66,7 +79,9 @@ static void expand_contract(struct binder *binder, struct contract *contract)
     GArray *in_kernel = keep_array(sizeof(struct check));
 
     FOR_EACH (struct check, check, contract->checks) {
-        if (has_extensions || check->keys->len || is_temporal(binder->specification, check->condition) || reads(check->condition, is_context))
+        if (has_extensions || check->keys->len ||
+            is_temporal(binder->specification, check->condition) ||
+            reads(check->condition, is_context))
             add_monitor(binder, contract, check);
         else
             g_array_append_vals(in_kernel, check, 1);
@@ -77,7 +92,8 @@ static void expand_contract(struct binder *binder, struct contract *contract)
         struct statistic *running = contract->running->pdata[i];
         enum moment moment = reads(running->body, is_about_return) ? MOMENT_RETURN : MOMENT_ENTRY;
 
-        running->update.trigger = name_expression(add_event(binder, contract, moment, moment)->name, running->span);
+        running->update.trigger =
+            name_expression(add_event(binder, contract, moment, moment)->name, running->span);
     }
 }
 

@@ -28,7 +28,8 @@ struct chart_state {
     int parent, initial_leaf;
     GArray *entry, *exit;
     uint32_t members[MEMBER_KINDS]; /* masks of those that leaving it resets */
-    /* For a leaf, the transitions by the mask of a row's events, and by timer. Innermost first; NULL if none. */
+    /* For a leaf, the transitions by the mask of a row's events, and by timer. Innermost first;
+     * NULL if none. */
     GPtrArray *on_events[1 << MAX_CHART_EVENTS], *on_timer[MAX_CHART_MEMBERS];
 };
 

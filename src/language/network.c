@@ -65,7 +65,10 @@ unsigned stream_column(struct stream *stream, const char *label,
     for (guint i = 0; i < stream->columns->len; i++)
         if (strcmp(ELEMENT(struct column, stream->columns, i)->label, label) == 0)
             return i;
-    g_array_append_vals(stream->columns, &(struct column){.label = label, .expression = expression, .is_context = is_context(expression)},
+    g_array_append_vals(stream->columns,
+                        &(struct column){.label = label,
+                                         .expression = expression,
+                                         .is_context = is_context(expression)},
                         1);
     return stream->columns->len - 1;
 }
@@ -123,7 +126,7 @@ static bool needs_user_space(const struct measure *measure)
     enum aggregate aggregate = measure->settings.aggregate;
 
     if (aggregate == AGGREGATE_DERIVED)
-return is_monitor(measure);
+        return is_monitor(measure);
     if (aggregate == AGGREGATE_FOLD || is_interval(measure) || measure->inputs->len ||
         measure->timers->len)
         return true;
@@ -170,7 +173,8 @@ static void place_measures(struct network *network, bool has_only_rows)
     for (guint i = network->measures->len; i-- > 0;) {
         struct measure *measure = network->measures->pdata[i];
 
-        measure->is_streamed |= measure->is_emitted || needs_user_space(measure) || (has_only_rows && measure->settings.aggregate != AGGREGATE_DERIVED);
+        measure->is_streamed |= measure->is_emitted || needs_user_space(measure) ||
+                                (has_only_rows && measure->settings.aggregate != AGGREGATE_DERIVED);
         FOR_EACH_POINTER (struct measure, input, measure->inputs) {
             input->is_streamed |= measure->is_streamed;
             input->is_watched |= measure->is_streamed;
@@ -205,13 +209,19 @@ static void choose_source(struct binder *binder)
 
     FOR_EACH_POINTER (const struct event, event, specification->events)
         if (!event->probe && specification->contracts->len)
-            bind_error(binder, event->span, "this event is a line of a log, and others here are probes; keep them in separate files");
-    if (!specification->contracts->len && !(binder->any_row = event_new(specification, "row", name->span)))
-        bind_error(binder, ((const struct event *)specification->events->pdata[0])->span, "a log can have at most %d events", MAX_EVENTS - 1);
+            bind_error(binder, event->span,
+                       "this event is a line of a log, and others here are probes; keep them in "
+                       "separate files");
+    if (!specification->contracts->len &&
+        !(binder->any_row = event_new(specification, "row", name->span)))
+        bind_error(binder, ((const struct event *)specification->events->pdata[0])->span,
+                   "a log can have at most %d events", MAX_EVENTS - 1);
 }
 
-bool network_build(struct network *network, struct specification *specification, bool is_recorded)
+bool network_build(struct network *network, struct specification *specification,
+                   enum row_source source)
 {
+    bool is_recorded = source == ROWS_LIVE_AND_RECORDED;
     g_autoptr(GHashTable) measures = g_hash_table_new(NULL, NULL);
     struct binder binder = {
         .specification = specification, .network = network, .measures = measures};
@@ -221,11 +231,14 @@ bool network_build(struct network *network, struct specification *specification,
     choose_source(&binder);
     FOR_EACH (struct assignment, assignment, specification->assignments)
         if (key_index(specification->variables, assignment->variable->text) < 0)
-            bind_error(&binder, assignment->variable->span, "declare this first, as in 'var %s = 0'", assignment->variable->text);
+            bind_error(&binder, assignment->variable->span,
+                       "declare this first, as in 'var %s = 0'", assignment->variable->text);
     FOR_EACH_POINTER (const struct event, event, specification->events) {
         struct stream stream = {.event = event,
                                 .columns = keep_array(sizeof(struct column)),
-                                .printed = keep_array(sizeof(unsigned)), .sends_rows = is_recorded, .sends_misses = is_recorded};
+                                .printed = keep_array(sizeof(unsigned)),
+                                .sends_rows = is_recorded,
+                                .sends_misses = is_recorded};
 
         g_array_append_val(network->streams, stream);
     }
@@ -237,6 +250,6 @@ bool network_build(struct network *network, struct specification *specification,
         if (stream->event->sample_rate)
             bind_sample_rate(&binder, stream);
     if (!binder.failed)
-        place_measures(network, is_recorded || binder.any_row);
+        place_measures(network, source != ROWS_LIVE || binder.any_row);
     return !binder.failed;
 }

@@ -16,7 +16,8 @@ struct column {
     const char *label;
     const struct expression *expression;
     enum datum_kind kind;
-bool is_context; /* user space reads it, not the probe */
+    bool is_context; /* user space reads it, not the probe */
+    bool is_field;   /* `emit EVENT` prints it */
 };
 
 enum formula_kind {
@@ -30,21 +31,21 @@ enum formula_kind {
     FORMULA_KEY,
     FORMULA_LOAD,
     FORMULA_ATOM, /* a bit: a frequency formula's comparison, or a chart's event */
-FORMULA_CELL,
-FORMULA_VARIABLE,
-FORMULA_PREVIOUS, /* a variable before this step */
-FORMULA_QUEUE_SIZE,
-FORMULA_QUEUE_OLDEST,
-FORMULA_NOW,
-FORMULA_JUST_AFTER, /* `now`, and a little more once the rows of this instant are over */
-FORMULA_ATTACHED,
-FORMULA_OCCURS, /* whether a measure was updated, or with `index` closed, in this step */
-FORMULA_DEFINED,
-FORMULA_IS_TRUE,
-FORMULA_LENGTH,
-FORMULA_MATCH,
-FORMULA_EITHER, /* the first that is defined */
-FORMULA_ARITHMETIC,
+    FORMULA_CELL,
+    FORMULA_VARIABLE,
+    FORMULA_PREVIOUS, /* a variable before this step */
+    FORMULA_QUEUE_SIZE,
+    FORMULA_QUEUE_OLDEST,
+    FORMULA_NOW,
+    FORMULA_JUST_AFTER, /* `now`, and a little more once the rows of this instant are over */
+    FORMULA_ATTACHED,
+    FORMULA_OCCURS, /* whether a measure was updated, or with `index` closed, in this step */
+    FORMULA_DEFINED,
+    FORMULA_IS_TRUE,
+    FORMULA_LENGTH,
+    FORMULA_MATCH,
+    FORMULA_EITHER, /* the first that is defined */
+    FORMULA_ARITHMETIC,
     FORMULA_CONTAINS,
     FORMULA_SELECT,
 };
@@ -59,8 +60,8 @@ struct formula {
     const struct expression *expression;
     const struct measure *measure;
     struct pattern *pattern;
-struct span span;
-unsigned index;    /* of the column, key or atom */
+    struct span span;
+    unsigned index;    /* of the column, key or atom */
     bool from_opening; /* the column as it was when the interval opened */
 };
 
@@ -105,17 +106,17 @@ struct measure {
     unsigned *key_columns[MAX_EVENTS];
 
     /* One of these, unless it is a statistic. */
-const struct chart *chart;
-const struct temporal_monitor *temporal;
-const struct signal *signal;
+    const struct chart *chart;
+    const struct temporal_monitor *temporal;
+    const struct signal *signal;
 
-enum datum_kind key_kinds[MAX_KEYS], letter_kind; /* of one that the kernel keeps */
+    enum datum_kind key_kinds[MAX_KEYS], letter_kind; /* of one that the kernel keeps */
 
     bool is_emitted;
     bool is_watched;  /* another one in user space reads it */
     bool is_streamed; /* fed by rows in user space; otherwise kept in the kernel or derived when
                          read */
-    bool is_estimate;
+    bool is_estimate, reads_time;
     const struct measure *owner; /* whose memory it reads: its own, or an equal table's */
 };
 
@@ -131,14 +132,22 @@ struct stream {
 struct network {
     GArray *streams; /* one for each event */
     GPtrArray *measures;
-bool is_recorded; /* so that every row has to leave the kernel */
+    bool is_recorded; /* so that every row has to leave the kernel */
 };
 
-bool network_build(struct network *network, struct specification *specification, bool is_recorded);
+enum row_source { ROWS_LIVE, ROWS_LIVE_AND_RECORDED, ROWS_REPLAYED };
+
+bool network_build(struct network *network, struct specification *specification,
+                   enum row_source source);
+
+static inline struct stream *stream_at(const struct network *network, unsigned index)
+{
+    return ELEMENT(struct stream, network->streams, index);
+}
 
 static inline struct stream *stream_of(const struct network *network, const struct event *event)
 {
-    return ELEMENT(struct stream, network->streams, event->index);
+    return stream_at(network, event->index);
 }
 
 static inline bool is_in_kernel(const struct measure *measure)

@@ -14,7 +14,10 @@ static struct action_syntax parse_action(struct parser *parser, int depth)
     static const struct {
         const char *keyword;
         enum action_kind kind;
-    } named[] = {{"start", ACTION_START_FOR}, {"stop", ACTION_STOP}, {"remember", ACTION_REMEMBER}, {"forget", ACTION_FORGET}};
+    } named[] = {{"start", ACTION_START_FOR},
+                 {"stop", ACTION_STOP},
+                 {"remember", ACTION_REMEMBER},
+                 {"forget", ACTION_FORGET}};
     struct action_syntax action = {ACTION_ASSIGN};
     bool assigns = token_is(parser_peek(parser, 1), "=") || token_is(parser_peek(parser, 1), ":");
 
@@ -71,7 +74,8 @@ static struct transition_syntax parse_transition(struct parser *parser)
         transition.target = parse_name(parser, "a state, Flag or End");
     if (transition.target && parser_accept(parser, "resume"))
         transition.resume = parse_name(parser, "a state");
-    transition.actions = token_is(parser->token, "{") ? parse_actions(parser, 0) : keep_array(sizeof(struct action_syntax));
+    transition.actions = token_is(parser->token, "{") ? parse_actions(parser, 0)
+                                                      : keep_array(sizeof(struct action_syntax));
     return transition;
 }
 
@@ -100,9 +104,11 @@ static bool accept_member(struct parser *parser, struct state_syntax *state)
     return false;
 }
 
-static void parse_state(struct parser *parser, struct chart_syntax *chart, const struct token *name, int parent, int depth);
+static void parse_state(struct parser *parser, struct chart_syntax *chart, const struct token *name,
+                        int parent, int depth);
 
-static void parse_state_clause(struct parser *parser, struct chart_syntax *chart, int index, int depth)
+static void parse_state_clause(struct parser *parser, struct chart_syntax *chart, int index,
+                               int depth)
 {
     struct state_syntax *state = state_at(chart, index);
 
@@ -111,7 +117,8 @@ static void parse_state_clause(struct parser *parser, struct chart_syntax *chart
 
         g_array_append_val(state->transitions, transition);
     } else if (parser_accept(parser, "state")) {
-        parse_state(parser, chart, parser_expect_word(parser, "the state's name"), index, depth + 1);
+        parse_state(parser, chart, parser_expect_word(parser, "the state's name"), index,
+                    depth + 1);
         return;
     } else if (token_is(parser->token, "entry") || token_is(parser->token, "exit")) {
         GArray *into = token_is(parser_next(parser), "entry") ? state->entry : state->exit;
@@ -128,7 +135,8 @@ static void parse_state_clause(struct parser *parser, struct chart_syntax *chart
     end_statement(parser);
 }
 
-static void parse_state(struct parser *parser, struct chart_syntax *chart, const struct token *name, int parent, int depth)
+static void parse_state(struct parser *parser, struct chart_syntax *chart, const struct token *name,
+                        int parent, int depth)
 {
     struct state_syntax state = {.name = name->text,
                                  .span = name->span,
@@ -146,7 +154,8 @@ static void parse_state(struct parser *parser, struct chart_syntax *chart, const
     if (is_taken)
         parser_error(parser, name->span, "there is already a state '%s'", state.name);
     if (index == MAX_STATES || depth > MAX_NESTING)
-        parser_error(parser, name->span, "a chart can have at most %d states, %d deep", MAX_STATES, MAX_NESTING);
+        parser_error(parser, name->span, "a chart can have at most %d states, %d deep", MAX_STATES,
+                     MAX_NESTING);
     g_array_append_val(chart->states, state);
     open_block(parser);
     while (more_statements(parser))

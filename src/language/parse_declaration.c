@@ -72,7 +72,8 @@ static struct probe_point parse_probe_point(struct parser *parser)
 
 static void parse_check(struct parser *parser, struct contract *contract, size_t kind)
 {
-    struct check check = {.moments = check_kinds[kind].moments, .keys = keep_array(sizeof(struct field))};
+    struct check check = {.moments = check_kinds[kind].moments,
+                          .keys = keep_array(sizeof(struct field))};
     struct span name_span = parser->token->span;
 
     if (parser->token->kind == TOKEN_WORD && token_is(parser_peek(parser, 1), ":")) {
@@ -87,7 +88,7 @@ static void parse_check(struct parser *parser, struct contract *contract, size_t
         if (strcmp(other->name, check.name) == 0)
             parser_error(parser, name_span, "this contract already has a check '%s'", check.name);
     check.condition = parse_expression(parser);
-accept_keys(parser, check.keys);
+    accept_keys(parser, check.keys);
     g_array_append_val(contract->checks, check);
 }
 
@@ -123,10 +124,14 @@ static void parse_context(struct parser *parser, struct contract *contract)
     } while (parser_accept(parser, ","));
 }
 
-static void parse_running(struct parser *parser, struct contract *contract, struct specification *specification)
+static void parse_running(struct parser *parser, struct contract *contract,
+                          struct specification *specification)
 {
-    struct expression call = {.kind = EXPRESSION_CALL, .text = token_is(parser_next(parser), "runningsum") ? "sum" : "mean", .operand_count = 1};
-    struct statistic *running = new_statistic(DECLARED_STATISTIC, parse_new_name(parser, specification));
+    struct expression call = {.kind = EXPRESSION_CALL,
+                              .text = token_is(parser_next(parser), "runningsum") ? "sum" : "mean",
+                              .operand_count = 1};
+    struct statistic *running =
+        new_statistic(DECLARED_STATISTIC, parse_new_name(parser, specification));
 
     call.operands[0] = parse_expression(parser);
     call.span = call.name_span = call.operands[0]->span;
@@ -136,7 +141,8 @@ static void parse_running(struct parser *parser, struct contract *contract, stru
     g_ptr_array_add(specification->statistics, running);
 }
 
-static bool accept_extension(struct parser *parser, struct contract *contract, struct specification *specification)
+static bool accept_extension(struct parser *parser, struct contract *contract,
+                             struct specification *specification)
 {
     parser_accept(parser, "history");
     if (parser_accept(parser, "context")) {
@@ -154,13 +160,14 @@ static bool accept_extension(struct parser *parser, struct contract *contract, s
     return true;
 }
 
-static void parse_clause(struct parser *parser, struct contract *contract, struct specification *specification)
+static void parse_clause(struct parser *parser, struct contract *contract,
+                         struct specification *specification)
 {
     struct suggestion suggestion = {.typed = parser->token->text};
 
     if (accept_extension(parser, contract, specification))
         return;
-for (size_t i = 0; i < G_N_ELEMENTS(check_kinds); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(check_kinds); i++) {
         if (parser_accept(parser, check_kinds[i].keyword)) {
             parse_check(parser, contract, i);
             end_statement(parser);
@@ -168,8 +175,10 @@ for (size_t i = 0; i < G_N_ELEMENTS(check_kinds); i++) {
         }
         suggestion_consider(&suggestion, check_kinds[i].keyword);
     }
-    parser_error(parser, parser->token->span, "expected pre, post, inv, context, trace, runningsum, runningavg or 'on violation'%s",
-                 suggestion_text(&suggestion));
+    parser_error(
+        parser, parser->token->span,
+        "expected pre, post, inv, context, trace, runningsum, runningavg or 'on violation'%s",
+        suggestion_text(&suggestion));
 }
 
 const char *comment_above(struct span span)
@@ -191,8 +200,8 @@ struct contract *parse_probe(struct parser *parser)
     contract->point = parse_probe_point(parser);
     contract->name = contract->point.name ?: span_text(contract->point.span);
     contract->checks = keep_array(sizeof(struct check));
-contract->shown = keep_list();
-contract->running = keep_list();
+    contract->shown = keep_list();
+    contract->running = keep_list();
     if (token_is(parser->token, "("))
         contract->signature = parse_signature(parser);
     return contract;
@@ -217,9 +226,17 @@ static const struct {
 } declarations[] = {{"contract", parse_contract},
                     {"event", parse_event},
                     {"emit", parse_emit},
-                    {"stat", parse_statistic}, {"chart", parse_chart}, {"rule", parse_rule}, {"min", parse_temporal_definition},
-{"max", parse_temporal_definition}, {"mon", parse_monitor}, {"alarm", parse_alarm}, {"safety", parse_alarm},
-{"condition", parse_condition}, {"var", parse_condition}, {"on", parse_assignments}};
+                    {"stat", parse_statistic},
+                    {"chart", parse_chart},
+                    {"rule", parse_rule},
+                    {"min", parse_temporal_definition},
+                    {"max", parse_temporal_definition},
+                    {"mon", parse_monitor},
+                    {"alarm", parse_alarm},
+                    {"safety", parse_alarm},
+                    {"condition", parse_condition},
+                    {"var", parse_condition},
+                    {"on", parse_assignments}};
 
 static void parse_declaration(struct parser *parser, struct specification *specification)
 {

@@ -5,11 +5,11 @@
 
 enum precedence {
     GUARDING = 1,
-IMPLICATION,
+    IMPLICATION,
     DISJUNCTION,
     CONJUNCTION,
-SEQUENCE,
-NEGATION, /* the word `not`, so that `not a == b` reads as it is spoken */
+    SEQUENCE,
+    NEGATION, /* the word `not`, so that `not a == b` reads as it is spoken */
     BIT_OR,
     BIT_XOR,
     BIT_AND,
@@ -24,10 +24,10 @@ static const struct binary_operator {
     const char *text;
     enum precedence precedence;
     enum arithmetic operation;
-enum expression_kind kind; /* unless it is arithmetic */
+    enum expression_kind kind; /* unless it is arithmetic */
 } binary_operators[] = {
-{"when", GUARDING, 0, EXPRESSION_WHEN},
-{"then", SEQUENCE, 0, EXPRESSION_THEN},
+    {"when", GUARDING, 0, EXPRESSION_WHEN},
+    {"then", SEQUENCE, 0, EXPRESSION_THEN},
     {"implies", IMPLICATION, ARITHMETIC_IMPLIES},
     {"or", DISJUNCTION, ARITHMETIC_OR},
     {"||", DISJUNCTION, ARITHMETIC_OR},
@@ -148,7 +148,8 @@ static struct expression *parse_primary(struct parser *parser)
 static bool ends_at_arrow(const struct parser *parser)
 {
     return parser->arrow_ends_expression && !parser->failed && token_is(parser->token, "->") &&
-           (parser->token[-1].span.end < parser->token->span.start || g_ascii_isupper(parser->token[1].text[0]));
+           (parser->token[-1].span.end < parser->token->span.start ||
+            g_ascii_isupper(parser->token[1].text[0]));
 }
 
 /* `next` is an operator only before an operand, so that it can be a parameter's name too. */
@@ -157,7 +158,8 @@ static bool accept_temporal_prefix(struct parser *parser, struct expression *nod
     const struct token *after = parser_peek(parser, 1);
 
     if ((!token_is(parser->token, "next") && !token_is(parser->token, "prev")) ||
-        !((after->kind == TOKEN_WORD && !find_operator(after)) || token_is(after, "(") || token_is(after, "!")))
+        !((after->kind == TOKEN_WORD && !find_operator(after)) || token_is(after, "(") ||
+          token_is(after, "!")))
         return false;
     node->kind = token_is(parser_next(parser), "next") ? EXPRESSION_NEXT : EXPRESSION_PREVIOUS;
     return true;
@@ -171,7 +173,8 @@ static struct expression *parse_postfix(struct parser *parser)
         if (parser_accept(parser, "[")) {
             node = add_operand(parser, new_node(EXPRESSION_INDEX, node->span), node);
             close_node(parser, add_operand(parser, node, parse_expression(parser)), "]");
-        } else if (parser_accept(parser, ".") || (!ends_at_arrow(parser) && parser_accept(parser, "->"))) {
+        } else if (parser_accept(parser, ".") ||
+                   (!ends_at_arrow(parser) && parser_accept(parser, "->"))) {
             const struct token *name = parser_expect_word(parser, "a member's name");
 
             node = add_operand(parser, new_node(EXPRESSION_MEMBER, node->span), node);
@@ -226,7 +229,8 @@ static const struct binary_operator *next_operator(struct parser *parser)
 {
     const struct binary_operator *continued = find_operator(parser_peek(parser, 1));
 
-    if (parser->token->kind == TOKEN_NEWLINE && continued && continued->precedence < NEGATION && continued->precedence > GUARDING)
+    if (parser->token->kind == TOKEN_NEWLINE && continued && continued->precedence < NEGATION &&
+        continued->precedence > GUARDING)
         parser_next(parser);
     return find_operator(parser->token);
 }
@@ -263,7 +267,8 @@ static struct expression *parse_binary(struct parser *parser, enum precedence lo
 
 const struct expression *parse_expression(struct parser *parser)
 {
-    struct expression *node = parse_binary(parser, parser->when_is_operator ? GUARDING : IMPLICATION);
+    struct expression *node =
+        parse_binary(parser, parser->when_is_operator ? GUARDING : IMPLICATION);
 
     if (!parser_accept(parser, "?"))
         return node;
@@ -280,7 +285,8 @@ const struct expression *parse_expression(struct parser *parser)
 
 const struct expression *synthetic_expression(const char *text)
 {
-    struct parser parser = {.token = ELEMENT(struct token, tokenize(source_from_text("built-in", text)), 0)};
+    struct parser parser = {
+        .token = ELEMENT(struct token, tokenize(source_from_text("built-in", text)), 0)};
 
     return parse_expression(&parser);
 }

@@ -31,7 +31,8 @@ static struct formal parse_formal(struct parser *parser)
 
 struct definition_head parse_definition_head(struct parser *parser, const GPtrArray *others)
 {
-    struct definition_head head = {.summary = comment_above(parser->token[-1].span), .formals = keep_array(sizeof(struct formal))};
+    struct definition_head head = {.summary = comment_above(parser->token[-1].span),
+                                   .formals = keep_array(sizeof(struct formal))};
     const struct token *name = parser_expect_word(parser, "a name");
 
     head.name = name->text;
@@ -42,7 +43,8 @@ struct definition_head parse_definition_head(struct parser *parser, const GPtrAr
         struct formal formal = parse_formal(parser);
 
         if (formal_index(&head, formal.name) >= 0 || head.formals->len == MAX_OPERANDS)
-            parser_error(parser, parser->token[-1].span, "there can be %d parameters, each with its own name", MAX_OPERANDS);
+            parser_error(parser, parser->token[-1].span,
+                         "there can be %d parameters, each with its own name", MAX_OPERANDS);
         g_array_append_val(head.formals, formal);
     }
     parser_expect(parser, ")");
@@ -62,7 +64,8 @@ void parse_temporal_definition(struct parser *parser, struct specification *spec
     g_ptr_array_add(specification->definitions, definition);
 }
 
-static void parse_ending(struct parser *parser, struct specification *specification, struct statistic *statistic)
+static void parse_ending(struct parser *parser, struct specification *specification,
+                         struct statistic *statistic)
 {
     accept_keys(parser, statistic->keys);
     if (token_is(parser->token, "{"))
@@ -92,13 +95,16 @@ void parse_rule(struct parser *parser, struct specification *specification)
     parser_expect(parser, ")");
     accept_keys(parser, rule->keys);
     if (token_is(parser->token, "eager"))
-        g_array_append_vals(rule->arguments, &(struct field){"eager", name_expression("true", parser_next(parser)->span)}, 1);
+        g_array_append_vals(
+            rule->arguments,
+            &(struct field){"eager", name_expression("true", parser_next(parser)->span)}, 1);
     parse_ending(parser, specification, rule);
 }
 
 void parse_monitor(struct parser *parser, struct specification *specification)
 {
-    struct statistic *monitor = new_statistic(DECLARED_MONITOR, parse_new_name(parser, specification));
+    struct statistic *monitor =
+        new_statistic(DECLARED_MONITOR, parse_new_name(parser, specification));
 
     monitor->body = parse_expression(parser);
     accept_keys(parser, monitor->keys);
@@ -110,7 +116,8 @@ void parse_monitor(struct parser *parser, struct specification *specification)
 unsigned parse_trace_length(struct parser *parser)
 {
     if (parser->token->kind != TOKEN_INTEGER || parser->token->number - 1 >= MAX_TRACE_LENGTH)
-        parser_expected(parser, "the number of rows to keep, from 1 to " G_STRINGIFY(MAX_TRACE_LENGTH));
+        parser_expected(parser,
+                        "the number of rows to keep, from 1 to " G_STRINGIFY(MAX_TRACE_LENGTH));
     return parser_next(parser)->number;
 }
 
@@ -122,7 +129,8 @@ static const struct expression *parse_signal_expression(struct parser *parser)
     return expression;
 }
 
-void parse_signal_body(struct parser *parser, struct specification *specification, enum declared kind, const struct token *name)
+void parse_signal_body(struct parser *parser, struct specification *specification,
+                       enum declared kind, const struct token *name)
 {
     struct statistic *signal = new_statistic(kind, name);
 
@@ -139,7 +147,8 @@ void parse_alarm(struct parser *parser, struct specification *specification)
 
 void parse_condition(struct parser *parser, struct specification *specification)
 {
-    GArray *into = token_is(&parser->token[-1], "var") ? specification->variables : specification->conditions;
+    GArray *into =
+        token_is(&parser->token[-1], "var") ? specification->variables : specification->conditions;
     struct field field = {parse_new_name(parser, specification)->text};
 
     field.expression = parse_signal_expression(parser);

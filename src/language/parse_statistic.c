@@ -20,19 +20,19 @@ static bool accept_comma(struct parser *parser)
     return true;
 }
 
-const struct token *parse_new_name(struct parser *parser,
-                                          const struct specification *specification)
+const struct token *parse_new_name(struct parser *parser, const struct specification *specification)
 {
     const struct token *name = parser_expect_word(parser, "a name");
-    bool is_taken = key_index(specification->conditions, name->text) >= 0 || key_index(specification->variables, name->text) >= 0;
+    bool is_taken = key_index(specification->conditions, name->text) >= 0 ||
+                    key_index(specification->variables, name->text) >= 0;
 
     FOR_EACH_POINTER (struct event, event, specification->events)
         is_taken |= strcmp(event->name, name->text) == 0;
     FOR_EACH_POINTER (struct statistic, statistic, specification->statistics)
         is_taken |= strcmp(statistic->name, name->text) == 0;
     if (is_taken)
-        parser_error(parser, name->span, "there is already an event or other declaration called '%s'",
-                     name->text);
+        parser_error(parser, name->span,
+                     "there is already an event or other declaration called '%s'", name->text);
     parser_expect(parser, "=");
     parser_skip_newline(parser);
     return name;
@@ -66,9 +66,11 @@ static bool accept_once(struct parser *parser, const char *keyword,
     return true;
 }
 
-static void parse_event_probe(struct parser *parser, struct specification *specification, struct event *event)
+static void parse_event_probe(struct parser *parser, struct specification *specification,
+                              struct event *event)
 {
-    event->moment = event->moments = token_is(parser_next(parser), "return") ? MOMENT_RETURN : MOMENT_ENTRY;
+    event->moment = event->moments =
+        token_is(parser_next(parser), "return") ? MOMENT_RETURN : MOMENT_ENTRY;
 
     struct contract *probe = parse_probe(parser);
     probe->name = event->name;
@@ -80,7 +82,8 @@ static void parse_event_probe(struct parser *parser, struct specification *speci
 void parse_event(struct parser *parser, struct specification *specification)
 {
     const struct token *name = parse_new_name(parser, specification);
-    if (!token_is(parser->token, "call") && !token_is(parser->token, "return") && !token_is(parser->token, "row")) {
+    if (!token_is(parser->token, "call") && !token_is(parser->token, "return") &&
+        !token_is(parser->token, "row")) {
         parse_signal_body(parser, specification, DECLARED_EVENT, name);
         return;
     }
@@ -91,7 +94,7 @@ void parse_event(struct parser *parser, struct specification *specification)
     }
     if (!parser_accept(parser, "row"))
         parse_event_probe(parser, specification, event);
-for (;;) {
+    for (;;) {
         if (accept_clause(parser, "with"))
             parse_fields(parser, event->fields);
         else if (!accept_once(parser, "when", &event->condition) &&
@@ -99,7 +102,6 @@ for (;;) {
             break;
     }
     end_statement(parser);
-    
 }
 
 void parse_emit(struct parser *parser, struct specification *specification)
@@ -169,7 +171,7 @@ void parse_statistic(struct parser *parser, struct specification *specification)
     const struct token *name = parse_new_name(parser, specification);
     struct statistic *statistic = new_statistic(DECLARED_STATISTIC, name);
 
-statistic->is_limit = parser_accept(parser, "limit");
+    statistic->is_limit = parser_accept(parser, "limit");
     statistic->body = parse_expression(parser);
     parse_clauses(parser, statistic);
     end_statement(parser);

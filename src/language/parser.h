@@ -14,7 +14,7 @@ const char *parse_response(const char *name, enum response *response);
 struct parser {
     const struct token *token;
     bool failed;
-bool when_is_operator, arrow_ends_expression;
+    bool when_is_operator, arrow_ends_expression;
     int depth;
 };
 
@@ -50,13 +50,15 @@ void open_block(struct parser *parser);
 const char *comment_above(struct span span);
 void parse_responses(struct parser *parser, struct responses *responses);
 /* Reads `NAME =`. */
-const struct token *parse_new_name(struct parser *parser, const struct specification *specification);
+const struct token *parse_new_name(struct parser *parser,
+                                   const struct specification *specification);
 bool accept_keys(struct parser *parser, GArray *keys);
 const struct expression *parse_name(struct parser *parser, const char *what);
 void expect_assignment(struct parser *parser);
 unsigned parse_trace_length(struct parser *parser);
 struct definition_head parse_definition_head(struct parser *parser, const GPtrArray *others);
-void parse_signal_body(struct parser *parser, struct specification *specification, enum declared kind, const struct token *name);
+void parse_signal_body(struct parser *parser, struct specification *specification,
+                       enum declared kind, const struct token *name);
 
 void parse_chart(struct parser *parser, struct specification *specification);
 void parse_rule(struct parser *parser, struct specification *specification);

@@ -17,8 +17,11 @@ struct specification specification_new(void)
 
 struct statistic *statistic_new(enum declared kind, const char *name, struct span span)
 {
-    struct statistic statistic = {.kind = kind, .name = name, .span = span,
-                                  .keys = keep_array(sizeof(struct field)), .arguments = keep_array(sizeof(struct field))};
+    struct statistic statistic = {.kind = kind,
+                                  .name = name,
+                                  .span = span,
+                                  .keys = keep_array(sizeof(struct field)),
+                                  .arguments = keep_array(sizeof(struct field))};
 
     return KEEP_COPY(statistic);
 }
@@ -27,7 +30,10 @@ struct event *event_new(struct specification *specification, const char *name, s
 {
     struct event *event = KEEP_NEW(struct event);
 
-    *event = (struct event){.name = name, .span = span, .index = specification->events->len, .fields = keep_array(sizeof(struct field))};
+    *event = (struct event){.name = name,
+                            .span = span,
+                            .index = specification->events->len,
+                            .fields = keep_array(sizeof(struct field))};
     if (specification->events->len == MAX_EVENTS)
         return NULL;
     g_ptr_array_add(specification->events, event);
@@ -36,7 +42,8 @@ struct event *event_new(struct specification *specification, const char *name, s
 
 const struct expression *name_expression(const char *name, struct span span)
 {
-    struct expression expression = {.kind = EXPRESSION_NAME, .text = name, .span = span, .name_span = span};
+    struct expression expression = {
+        .kind = EXPRESSION_NAME, .text = name, .span = span, .name_span = span};
 
     return KEEP_COPY(expression);
 }

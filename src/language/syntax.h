@@ -23,11 +23,11 @@ enum expression_kind {
     EXPRESSION_INDEX,
     EXPRESSION_CAST,
     EXPRESSION_NEXT,
-EXPRESSION_PREVIOUS,
-EXPRESSION_THEN,
-EXPRESSION_WHEN,
-EXPRESSION_INTERVAL, /* [a, b) */
-EXPRESSION_SIZEOF, /* of the operand, or else of the type */
+    EXPRESSION_PREVIOUS,
+    EXPRESSION_THEN,
+    EXPRESSION_WHEN,
+    EXPRESSION_INTERVAL, /* [a, b) */
+    EXPRESSION_SIZEOF,   /* of the operand, or else of the type */
 };
 
 #define MAX_OPERANDS 8
@@ -52,15 +52,15 @@ struct check {
     const char *name;
     enum moment moments;
     const struct expression *condition;
-GArray *keys;
+    GArray *keys;
 };
 
 /* RESPONSE_DEFAULT leaves the choice to --on-violation. */
 enum response { RESPONSE_DEFAULT, RESPONSE_LOG, RESPONSE_KILL };
 
 struct responses {
-enum response strongest;
-const char *log_path; /* where `log` also writes, or NULL */
+    enum response strongest;
+    const char *log_path; /* where `log` also writes, or NULL */
 };
 
 struct probe_point {
@@ -80,10 +80,10 @@ struct contract {
     const struct signature *signature; /* NULL: from DWARF */
     GArray *checks;
     struct responses responses;
-GPtrArray *shown;   /* expressions for context and history, which its violations show */
-GPtrArray *running; /* the statistics of runningsum and runningavg */
-unsigned trace_length;
-const char *summary; /* the comment on the line above */
+    GPtrArray *shown;   /* expressions for context and history, which its violations show */
+    GPtrArray *running; /* the statistics of runningsum and runningavg */
+    unsigned trace_length;
+    const char *summary; /* the comment on the line above */
     bool is_built_in;
 };
 
@@ -96,8 +96,8 @@ struct event {
     const char *name;
     struct span span;
     uint8_t index;
-    const struct contract *probe; /* NULL for a line of a log */
-enum moment moment, moments;  /* the second is both for an inv check's */
+    const struct contract *probe;                     /* NULL for a line of a log */
+    enum moment moment, moments;                      /* the second is both for an inv check's */
     const struct expression *condition, *sample_rate; /* each NULL if there is none */
     GArray *fields;
 };
@@ -110,12 +110,19 @@ struct clause {
 
 #define MAX_TRACE_LENGTH 1000
 
-enum declared { DECLARED_STATISTIC, DECLARED_RULE, DECLARED_MONITOR, DECLARED_ALARM, DECLARED_SAFETY, DECLARED_EVENT };
+enum declared {
+    DECLARED_STATISTIC,
+    DECLARED_RULE,
+    DECLARED_MONITOR,
+    DECLARED_ALARM,
+    DECLARED_SAFETY,
+    DECLARED_EVENT
+};
 
 /* Also a rule, a monitor, an alarm or a derived event: whatever has state for each key. */
 struct statistic {
-enum declared kind;
-const char *name;
+    enum declared kind;
+    const char *name;
     struct span span;
     const struct expression *body;
     bool is_limit;
@@ -157,7 +164,7 @@ struct assignment {
 
 struct specification {
     GPtrArray *contracts, *events, *statistics, *charts, *definitions;
-    GPtrArray *emitted; /* expressions: a name, or a call that lists fields */
+    GPtrArray *emitted;             /* expressions: a name, or a call that lists fields */
     GArray *conditions, *variables; /* fields */
     GArray *assignments;
 };

@@ -14,18 +14,21 @@ struct cell_binder {
 
 static bool is_column_call(const struct expression *expression)
 {
-    return is_call_of(expression, "column") && expression->operand_count == 1 && expression->operands[0]->kind == EXPRESSION_STRING;
+    return is_call_of(expression, "column") && expression->operand_count == 1 &&
+           expression->operands[0]->kind == EXPRESSION_STRING;
 }
 
 static bool is_recorded_whole(const struct cell_binder *binder, const struct expression *expression)
 {
-    return binder->is_recorded && binder->is_recorded(binder->event, span_label(expression->span), binder->context);
+    return binder->is_recorded &&
+           binder->is_recorded(binder->event, span_label(expression->span), binder->context);
 }
 
 static bool cells_own(const struct scope *scope, const struct expression *expression)
 {
-    return (expression->kind == EXPRESSION_NAME && !literal_of(expression).kind) || expression->kind == EXPRESSION_MEMBER ||
-           is_column_call(expression) || is_recorded_whole(scope->owner, expression);
+    return (expression->kind == EXPRESSION_NAME && !literal_of(expression).kind) ||
+           expression->kind == EXPRESSION_MEMBER || is_column_call(expression) ||
+           is_recorded_whole(scope->owner, expression);
 }
 
 static bool names_row(const struct scope *scope, const struct expression *base)
@@ -37,23 +40,29 @@ static bool names_row(const struct scope *scope, const struct expression *base)
 static const char *cell_name(const struct scope *scope, const struct expression *expression)
 {
     if (expression->kind != EXPRESSION_MEMBER)
-        return is_column_call(expression) ? expression->operands[0]->text : expression->kind == EXPRESSION_NAME ? expression->text : span_label(expression->span);
+        return is_column_call(expression)            ? expression->operands[0]->text
+               : expression->kind == EXPRESSION_NAME ? expression->text
+                                                     : span_label(expression->span);
     if (names_row(scope, expression->operands[0]))
         return expression->text;
-    return keep(g_strconcat(cell_name(scope, expression->operands[0]), "_", expression->text, NULL));
+    return keep(
+        g_strconcat(cell_name(scope, expression->operands[0]), "_", expression->text, NULL));
 }
 
-static const struct formula *bind_cell(const struct scope *scope, const struct expression *expression)
+static const struct formula *bind_cell(const struct scope *scope,
+                                       const struct expression *expression)
 {
     struct cell_binder *binder = scope->owner;
-    const char *name = is_recorded_whole(binder, expression) ? span_label(expression->span) : cell_name(scope, expression);
+    const char *name = is_recorded_whole(binder, expression) ? span_label(expression->span)
+                                                             : cell_name(scope, expression);
     int field = key_index(binder->event->fields, name);
     guint visible = binder->visible_fields;
     struct formula *cell = new_formula(FORMULA_CELL);
 
     if (field >= 0 && (guint)field < visible && !binder->is_recorded) {
         binder->visible_fields = field;
-        const struct formula *formula = bind_formula(scope, ELEMENT(struct field, binder->event->fields, field)->expression);
+        const struct formula *formula =
+            bind_formula(scope, ELEMENT(struct field, binder->event->fields, field)->expression);
         binder->visible_fields = visible;
         return formula;
     }
@@ -64,10 +73,12 @@ static const struct formula *bind_cell(const struct scope *scope, const struct e
 
 static void report_missing(const struct cell_request *request, const char *file, const char *hint)
 {
-    span_error(((const struct cell_origin *)request->context)->span, "%s has no column '%s'%s", file, request->name, hint);
+    span_error(((const struct cell_origin *)request->context)->span, "%s has no column '%s'%s",
+               file, request->name, hint);
 }
 
-static unsigned request_cell(struct cell_binder *binder, const struct formula *cell, enum cell_use use)
+static unsigned request_cell(struct cell_binder *binder, const struct formula *cell,
+                             enum cell_use use)
 {
     GArray *requests = binder->reader->requests;
     struct cell_origin origin = {binder->event, cell->span};
@@ -76,10 +87,13 @@ static unsigned request_cell(struct cell_binder *binder, const struct formula *c
         const struct cell_request *known = ELEMENT(struct cell_request, requests, i);
 
         if (known->use == use && strcmp(known->name, cell->constant.text) == 0 &&
-            (!binder->is_recorded || ((const struct cell_origin *)known->context)->event == binder->event))
+            (!binder->is_recorded ||
+             ((const struct cell_origin *)known->context)->event == binder->event))
             return i;
     }
-    g_array_append_vals(requests, &(struct cell_request){cell->constant.text, use, report_missing, KEEP_COPY(origin)}, 1);
+    g_array_append_vals(
+        requests,
+        &(struct cell_request){cell->constant.text, use, report_missing, KEEP_COPY(origin)}, 1);
     return requests->len - 1;
 }
 
@@ -106,10 +120,12 @@ static void request_cells(struct cell_binder *binder, struct formula *formula, e
     if (formula->kind == FORMULA_MATCH)
         formula->index = use;
     for (int i = 0; i < 3 && formula->operands[i]; i++)
-        request_cells(binder, (struct formula *)formula->operands[i], use_of_operand(formula, i, use));
+        request_cells(binder, (struct formula *)formula->operands[i],
+                      use_of_operand(formula, i, use));
 }
 
-static const struct formula *bind_over_cells(const struct scope *scope, const struct expression *expression)
+static const struct formula *bind_over_cells(const struct scope *scope,
+                                             const struct expression *expression)
 {
     const struct formula *formula = bind_formula(scope, expression);
 
@@ -121,8 +137,11 @@ static void print_names(struct stream *stream, const struct expression *expressi
 {
     guint count = stream->columns->len;
 
-    if ((expression->kind == EXPRESSION_NAME && !literal_of(expression).kind) || is_column_call(expression)) {
-        unsigned column = stream_column(stream, is_column_call(expression) ? expression->operands[0]->text : expression->text, expression);
+    if ((expression->kind == EXPRESSION_NAME && !literal_of(expression).kind) ||
+        is_column_call(expression)) {
+        unsigned column = stream_column(
+            stream, is_column_call(expression) ? expression->operands[0]->text : expression->text,
+            expression);
         bool is_printed = false;
 
         FOR_EACH (unsigned, printed, stream->printed)
@@ -137,8 +156,9 @@ static void print_names(struct stream *stream, const struct expression *expressi
 static void bind_line_event(struct binder *names, struct cell_binder binder, struct stream *stream)
 {
     const struct event *event = binder.event = stream->event;
-    struct scope scope = {names, new_measure(statistic_new(DECLARED_STATISTIC, event->name, event->span)), .owner = &binder,
-                          .owns = cells_own, .bind_own = bind_cell};
+    struct scope scope = {names,
+                          new_measure(statistic_new(DECLARED_STATISTIC, event->name, event->span)),
+                          .owner = &binder, .owns = cells_own, .bind_own = bind_cell};
     struct line_event line = {.index = event->index, .sends_misses = stream->sends_misses};
 
     binder.visible_fields = event->fields->len;
@@ -153,23 +173,31 @@ static void bind_line_event(struct binder *names, struct cell_binder binder, str
     line.columns = keep(g_new0(const struct formula *, line.count));
     line.values = keep(g_new0(struct datum, line.count));
     for (guint i = 0; i < line.count; i++)
-        line.columns[i] = bind_over_cells(&scope, ELEMENT(struct column, stream->columns, i)->expression);
+        line.columns[i] =
+            bind_over_cells(&scope, ELEMENT(struct column, stream->columns, i)->expression);
     if (stream->sends_rows)
         g_array_append_val(binder.reader->events, line);
 }
 
-bool line_reader_build(struct line_reader *reader, struct specification *specification, struct network *network,
-                       bool (*is_recorded)(const struct event *event, const char *label, const void *context), const void *context)
+bool line_reader_build(struct line_reader *reader, struct specification *specification,
+                       struct network *network,
+                       bool (*is_recorded)(const struct event *event, const char *label,
+                                           const void *context),
+                       const void *context)
 {
     struct binder names = {.specification = specification, .network = network};
 
-    *reader = (struct line_reader){keep_array(sizeof(struct cell_request)), keep_array(sizeof(struct line_event))};
+    *reader = (struct line_reader){keep_array(sizeof(struct cell_request)),
+                                   keep_array(sizeof(struct line_event))};
     FOR_EACH (struct stream, stream, network->streams)
-        bind_line_event(&names, (struct cell_binder){reader, .is_recorded = is_recorded, .context = context}, stream);
+        bind_line_event(
+            &names, (struct cell_binder){reader, .is_recorded = is_recorded, .context = context},
+            stream);
     return !names.failed;
 }
 
-void line_reader_fill(struct line_reader *reader, const struct datum *cells, struct row *row, bool has_labels)
+void line_reader_fill(struct line_reader *reader, const struct datum *cells, struct row *row,
+                      bool has_labels)
 {
     struct frame frame = {.cells = cells};
 
@@ -177,11 +205,13 @@ void line_reader_fill(struct line_reader *reader, const struct datum *cells, str
         row->labels = row->present = 0;
     FOR_EACH (struct line_event, event, reader->events) {
         if (!has_labels) {
-            struct datum verdict = event->condition ? evaluate(event->condition, &frame) : datum_truth(true);
+            struct datum verdict =
+                event->condition ? evaluate(event->condition, &frame) : datum_truth(true);
 
             event->undecided += !verdict.kind;
             row->labels |= (uint64_t)datum_is_true(verdict) << event->index;
-            row->present |= (uint64_t)(event->sends_misses || datum_is_true(verdict)) << event->index;
+            row->present |= (uint64_t)(event->sends_misses || datum_is_true(verdict))
+                            << event->index;
         }
         row->columns[event->index] = event->values;
         for (guint i = 0; has_label(row->present, event->index) && i < event->count; i++)

@@ -28,8 +28,13 @@ struct cell_origin {
  * For a recording, `is_recorded` says which expressions have a cell of their own, named by their
  * text. For any other log it is NULL.
  */
-bool line_reader_build(struct line_reader *reader, struct specification *specification, struct network *network,
-                       bool (*is_recorded)(const struct event *event, const char *label, const void *context), const void *context);
+bool line_reader_build(struct line_reader *reader, struct specification *specification,
+                       struct network *network,
+                       bool (*is_recorded)(const struct event *event, const char *label,
+                                           const void *context),
+                       const void *context);
 
-/* Fills in the row's labels and columns. A recording gives the labels and the events present itself. */
-void line_reader_fill(struct line_reader *reader, const struct datum *cells, struct row *row, bool has_labels);
+/* Fills in the row's labels and columns. A recording gives the labels and the events present
+ * itself. */
+void line_reader_fill(struct line_reader *reader, const struct datum *cells, struct row *row,
+                      bool has_labels);

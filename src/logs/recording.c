@@ -49,10 +49,13 @@ static json_t *read_record(struct recording *recording, bool *failed)
     if (length <= 0 || recording->line[length - 1] != '\n')
         return NULL;
     /* A violation's values may exceed jansson's integers, and only its names are needed here. */
-    bool is_ours = g_str_has_prefix(recording->line, "{\"type\":\"row\"") || g_str_has_prefix(recording->line, "{\"type\":\"end\"");
-    json_t *record = json_loadb(recording->line, length, is_ours ? 0 : JSON_DECODE_INT_AS_REAL, &error);
+    bool is_ours = g_str_has_prefix(recording->line, "{\"type\":\"row\"") ||
+                   g_str_has_prefix(recording->line, "{\"type\":\"end\"");
+    json_t *record =
+        json_loadb(recording->line, length, is_ours ? 0 : JSON_DECODE_INT_AS_REAL, &error);
     if (!record)
-        *failed = !fail("%s:%zu: this recording is damaged: %s", recording->path, recording->line_number, error.text);
+        *failed = !fail("%s:%zu: this recording is damaged: %s", recording->path,
+                        recording->line_number, error.text);
     return record;
 }
 
@@ -61,7 +64,9 @@ struct recording *recording_open(const char *path)
     struct recording *recording = KEEP_NEW(struct recording);
     bool failed = false;
 
-    *recording = (struct recording){.path = path, .file = fopen(path, "re"), .places = keep_array(sizeof(struct cell_place)),
+    *recording = (struct recording){.path = path,
+                                    .file = fopen(path, "re"),
+                                    .places = keep_array(sizeof(struct cell_place)),
                                     .decoded = g_ptr_array_new_with_free_func(g_free)};
     if (recording->file)
         recording->header = read_record(recording, &failed);
@@ -70,7 +75,8 @@ struct recording *recording_open(const char *path)
     if (version == RECORDING_VERSION)
         return recording;
     if (version > RECORDING_VERSION)
-        report_error("%s has format version %g, and this contrace reads up to %d; use a newer one", path, version, RECORDING_VERSION);
+        report_error("%s has format version %g, and this contrace reads up to %d; use a newer one",
+                     path, version, RECORDING_VERSION);
     else if (!failed)
         report_error("%s has no whole header, so nothing was recorded in it", path);
     recording_close(recording);
@@ -89,9 +95,10 @@ void recording_close(struct recording *recording)
 
 struct recording_header recording_header(const struct recording *recording)
 {
-    return (struct recording_header){(int64_t)json_number_value(json_object_get(recording->header, "start_us")),
-                                     (uint32_t)json_number_value(json_object_get(recording->header, "pid")),
-                                     json_is_true(json_object_get(recording->header, "attached"))};
+    return (struct recording_header){
+        (int64_t)json_number_value(json_object_get(recording->header, "start_us")),
+        (uint32_t)json_number_value(json_object_get(recording->header, "pid")),
+        json_is_true(json_object_get(recording->header, "attached"))};
 }
 
 static const json_t *columns_of(const struct recording *recording, const struct event *event)
@@ -99,12 +106,14 @@ static const json_t *columns_of(const struct recording *recording, const struct 
     return json_object_get(json_object_get(recording->header, "events"), event->name);
 }
 
-static int column_number(const struct recording *recording, const struct event *event, const char *label)
+static int column_number(const struct recording *recording, const struct event *event,
+                         const char *label)
 {
     const json_t *columns = columns_of(recording, event);
 
     for (size_t i = 0; i < json_array_size(columns); i++)
-        if (g_strcmp0(json_string_value(json_object_get(json_array_get(columns, i), "label")), label) == 0)
+        if (g_strcmp0(json_string_value(json_object_get(json_array_get(columns, i), "label")),
+                      label) == 0)
             return (int)i;
     return -1;
 }
@@ -124,14 +133,16 @@ static void print_recorded_fields(const struct recording *recording, struct stre
 
         if (label && json_is_true(json_object_get(column, "field"))) {
             label = keep(g_strdup(label));
-            unsigned index = stream_column(stream, label, name_expression(label, stream->event->span));
+            unsigned index =
+                stream_column(stream, label, name_expression(label, stream->event->span));
             g_array_append_val(stream->printed, index);
         }
     }
     stream->emits_all_fields = false;
 }
 
-bool recording_bind(struct recording *recording, struct specification *specification, struct network *network)
+bool recording_bind(struct recording *recording, struct specification *specification,
+                    struct network *network)
 {
     FOR_EACH (struct stream, stream, network->streams) {
         if (stream->sends_rows && !columns_of(recording, stream->event)) {
@@ -148,11 +159,13 @@ bool recording_bind(struct recording *recording, struct specification *specifica
         int number = column_number(recording, place.event, request->name);
 
         if (number < 0) {
-            request->report_missing(request, recording->path, "; only what the live run read was recorded");
+            request->report_missing(request, recording->path,
+                                    "; only what the live run read was recorded");
             return false;
         }
         snprintf(place.key, sizeof(place.key), "%d", number);
-        place.is_address = json_is_true(json_object_get(json_array_get(columns_of(recording, place.event), number), "address"));
+        place.is_address = json_is_true(
+            json_object_get(json_array_get(columns_of(recording, place.event), number), "address"));
         g_array_append_val(recording->places, place);
     }
     recording->network = network;
@@ -169,17 +182,21 @@ static const json_t *twin_of(const json_t *values, const char *key, const char *
     return json_object_get(values, name);
 }
 
-static struct datum read_cell(struct recording *recording, const json_t *values, const struct cell_place *place)
+static struct datum read_cell(struct recording *recording, const json_t *values,
+                              const struct cell_place *place)
 {
     const json_t *value = json_object_get(values, place->key);
-    const char *text = json_string_value(value), *hex = text ? json_string_value(twin_of(values, place->key, "hex")) : NULL;
+    const char *text = json_string_value(value),
+               *hex = text ? json_string_value(twin_of(values, place->key, "hex")) : NULL;
 
     if (json_is_integer(value) || json_is_boolean(value))
-        return json_is_integer(value) ? datum_integer(json_integer_value(value)) : datum_truth(json_is_true(value));
+        return json_is_integer(value) ? datum_integer(json_integer_value(value))
+                                      : datum_truth(json_is_true(value));
     if (json_is_real(value))
         return datum_real(json_real_value(value));
     if (json_is_array(value))
-        return datum_integer(g_ascii_strtoull(json_string_value(json_array_get(value, 0)) ?: "", NULL, 10));
+        return datum_integer(
+            g_ascii_strtoull(json_string_value(json_array_get(value, 0)) ?: "", NULL, 10));
     if (!text)
         return value ? datum_failure() : datum_undefined();
     if (place->is_address)
@@ -188,11 +205,13 @@ static struct datum read_cell(struct recording *recording, const json_t *values,
         char *bytes = g_malloc0(strlen(hex) / 2 + 1);
 
         for (size_t i = 0; hex[2 * i] && hex[2 * i + 1]; i++)
-            bytes[i] = (char)(g_ascii_xdigit_value(hex[2 * i]) * 16 + g_ascii_xdigit_value(hex[2 * i + 1]));
+            bytes[i] = (char)(g_ascii_xdigit_value(hex[2 * i]) * 16 +
+                              g_ascii_xdigit_value(hex[2 * i + 1]));
         g_ptr_array_add(recording->decoded, bytes);
         text = bytes;
     }
-    return (struct datum){.kind = DATUM_TEXT, .is_cut = twin_of(values, place->key, "cut") != NULL, .text = text};
+    return (struct datum){
+        .kind = DATUM_TEXT, .is_cut = twin_of(values, place->key, "cut") != NULL, .text = text};
 }
 
 static struct row *read_row(struct recording *recording)
@@ -205,16 +224,19 @@ static struct row *read_row(struct recording *recording)
     row->tid = (uint32_t)json_integer_value(json_object_get(recording->record, "tid"));
     row->labels = row->present = 0;
     FOR_EACH (struct stream, stream, recording->network->streams) {
-        const json_t *values = stream->sends_rows ? json_object_get(events, stream->event->name) : NULL;
+        const json_t *values =
+            stream->sends_rows ? json_object_get(events, stream->event->name) : NULL;
 
         row->present |= (uint64_t)(values != NULL) << stream->event->index;
-        row->labels |= (uint64_t)json_is_true(json_object_get(values, "is")) << stream->event->index;
+        row->labels |= (uint64_t)json_is_true(json_object_get(values, "is"))
+                       << stream->event->index;
     }
     g_ptr_array_set_size(recording->decoded, 0);
     for (guint i = 0; i < recording->places->len; i++) {
         const struct cell_place *place = ELEMENT(struct cell_place, recording->places, i);
 
-        recording->cells[i] = read_cell(recording, json_object_get(events, place->event->name), place);
+        recording->cells[i] =
+            read_cell(recording, json_object_get(events, place->event->name), place);
     }
     line_reader_fill(&recording->reader, recording->cells, row, true);
     return row;
@@ -233,7 +255,9 @@ struct entry recording_next(struct recording *recording)
     if (strcmp(type, "row") == 0)
         return (struct entry){ENTRY_ROW, read_row(recording)};
     if (strcmp(type, "end") == 0)
-        return (struct entry){ENTRY_END, .time = json_integer_value(json_object_get(recording->record, "ns")),
-                              .is_final = json_is_true(json_object_get(recording->record, "final"))};
-    return (struct entry){strcmp(type, "loss") == 0 ? ENTRY_LOSS : ENTRY_RECORD, .line = recording->line, .record = recording->record};
+        return (struct entry){
+            ENTRY_END, .time = json_integer_value(json_object_get(recording->record, "ns")),
+            .is_final = json_is_true(json_object_get(recording->record, "final"))};
+    return (struct entry){strcmp(type, "loss") == 0 ? ENTRY_LOSS : ENTRY_RECORD,
+                          .line = recording->line, .record = recording->record};
 }

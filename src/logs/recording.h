@@ -1,6 +1,6 @@
 /*
- * Recordings, as JSON lines: a header, then rows, losses and the kernel's violations in the order in
- * which the live run met them, then the end and the summary. docs/records.md has the format.
+ * Recordings, as JSON lines: a header, then rows, losses and the kernel's violations in the order
+ * in which the live run met them, then the end and the summary. docs/records.md has the format.
  */
 #pragma once
 
@@ -26,15 +26,16 @@ struct recording_header {
 
 struct recording_header recording_header(const struct recording *recording);
 /* Finds each event's columns among the recorded ones. */
-bool recording_bind(struct recording *recording, struct specification *specification, struct network *network);
+bool recording_bind(struct recording *recording, struct specification *specification,
+                    struct network *network);
 
 enum entry_kind { ENTRY_ROW, ENTRY_LOSS, ENTRY_END, ENTRY_RECORD, ENTRY_NONE, ENTRY_FAILED };
 
 struct entry {
     enum entry_kind kind;
     struct row *row;
-    int64_t time;   /* of the end */
-    bool is_final;  /* the target had exited */
+    int64_t time;     /* of the end */
+    bool is_final;    /* the target had exited */
     const char *line; /* a violation or the summary, as it was printed */
     const json_t *record;
 };

@@ -74,18 +74,23 @@ static struct run *new_run(struct stepping *stepping, const struct run *original
     if (run)
         state->shared = run->next;
     else
-        run = g_malloc0(sizeof(*run) + chart->member_counts[MEMBER_VARIABLE] * sizeof(struct datum) +
-                        chart->member_counts[MEMBER_TIMER] * sizeof(struct alarm) +
-                        chart->member_counts[MEMBER_QUEUE] * sizeof(struct time_queue));
+        run =
+            g_malloc0(sizeof(*run) + chart->member_counts[MEMBER_VARIABLE] * sizeof(struct datum) +
+                      chart->member_counts[MEMBER_TIMER] * sizeof(struct alarm) +
+                      chart->member_counts[MEMBER_QUEUE] * sizeof(struct time_queue));
     run->leaf = original ? original->leaf : 0;
     for (int i = 0; i < chart->member_counts[MEMBER_VARIABLE]; i++)
-        variables_of(run)[i] = datum_copy(original ? variables_of(original)[i] : chart->first_values[i]);
+        variables_of(run)[i] =
+            datum_copy(original ? variables_of(original)[i] : chart->first_values[i]);
     for (int i = 0; i < chart->member_counts[MEMBER_TIMER]; i++) {
-        const struct alarm *running = original && timers_of(chart, original)[i].place ? &timers_of(chart, original)[i] : NULL;
+        const struct alarm *running =
+            original && timers_of(chart, original)[i].place ? &timers_of(chart, original)[i] : NULL;
 
-        timers_of(chart, run)[i] = (struct alarm){.state = state, .group = stepping->turn->group, .owner = run, .timer = i};
+        timers_of(chart, run)[i] = (struct alarm){
+            .state = state, .group = stepping->turn->group, .owner = run, .timer = i};
         if (running)
-            set_alarm(stepping->turn->engine, &timers_of(chart, run)[i], running->due, is_boundary(running));
+            set_alarm(stepping->turn->engine, &timers_of(chart, run)[i], running->due,
+                      is_boundary(running));
     }
     for (int i = 0; original && i < chart->member_counts[MEMBER_QUEUE]; i++)
         queues_of(chart, run)[i] = time_queue_copy(&queues_of(chart, original)[i]);
@@ -94,7 +99,8 @@ static struct run *new_run(struct stepping *stepping, const struct run *original
     return run;
 }
 
-static void free_run(struct measure_state *state, struct configuration *configuration, struct run *run)
+static void free_run(struct measure_state *state, struct configuration *configuration,
+                     struct run *run)
 {
     const struct chart *chart = state->measure->chart;
 
@@ -123,7 +129,8 @@ static bool runs_match(const struct chart *chart, const struct run *a, const str
     for (int i = 0; i < chart->member_counts[MEMBER_TIMER]; i++) {
         const struct alarm *x = &timers_of(chart, a)[i], *y = &timers_of(chart, b)[i];
 
-        if (!x->place != !y->place || (x->place && (x->due != y->due || is_boundary(x) != is_boundary(y))))
+        if (!x->place != !y->place ||
+            (x->place && (x->due != y->due || is_boundary(x) != is_boundary(y))))
             return false;
     }
     for (int i = 0; i < chart->member_counts[MEMBER_VARIABLE]; i++)
@@ -150,7 +157,8 @@ static void settle_run(struct stepping *stepping, struct run *run)
     link_run(list, run);
 }
 
-static struct datum evaluate_in(struct stepping *stepping, const struct run *run, const struct formula *formula)
+static struct datum evaluate_in(struct stepping *stepping, const struct run *run,
+                                const struct formula *formula)
 {
     struct turn *turn = stepping->turn;
 
@@ -162,17 +170,20 @@ static struct datum evaluate_in(struct stepping *stepping, const struct run *run
     return value;
 }
 
-static void start_timer(struct stepping *stepping, struct alarm *timer, const struct action *action, struct datum value)
+static void start_timer(struct stepping *stepping, struct alarm *timer, const struct action *action,
+                        struct datum value)
 {
     struct engine *engine = stepping->turn->engine;
-    wide_integer due = value.integer + (action->kind == ACTION_START_FOR ? engine->now : engine->start);
+    wide_integer due =
+        value.integer + (action->kind == ACTION_START_FOR ? engine->now : engine->start);
 
     if (value.kind != DATUM_INTEGER || due > INT64_MAX) {
         cancel_alarm(engine, timer);
         return;
     }
     /* A timer that restarts itself must let time pass. */
-    set_alarm(engine, timer, (int64_t)MAX(due, engine->now + (stepping->turn->cause.alarm != NULL)), action->kind == ACTION_START_AT);
+    set_alarm(engine, timer, (int64_t)MAX(due, engine->now + (stepping->turn->cause.alarm != NULL)),
+              action->kind == ACTION_START_AT);
 }
 
 static void act(struct stepping *stepping, struct run *run, const GArray *actions)
@@ -181,7 +192,8 @@ static void act(struct stepping *stepping, struct run *run, const GArray *action
     struct engine *engine = stepping->turn->engine;
 
     FOR_EACH (struct action, action, actions) {
-        struct datum value = action->value ? evaluate_in(stepping, run, action->value) : datum_undefined();
+        struct datum value =
+            action->value ? evaluate_in(stepping, run, action->value) : datum_undefined();
 
         if (action->kind == ACTION_START_FOR || action->kind == ACTION_START_AT)
             start_timer(stepping, &timers_of(chart, run)[action->member], action, value);
@@ -190,7 +202,8 @@ static void act(struct stepping *stepping, struct run *run, const GArray *action
         else if (action->kind == ACTION_STOP)
             cancel_alarm(engine, &timers_of(chart, run)[action->member]);
         else if (action->kind == ACTION_REMEMBER && value.kind == DATUM_INTEGER)
-            time_queue_push(&queues_of(chart, run)[action->member], engine->now - engine->start, (size_t)CLAMP(value.integer, 0, INT32_MAX));
+            time_queue_push(&queues_of(chart, run)[action->member], engine->now - engine->start,
+                            (size_t)CLAMP(value.integer, 0, INT32_MAX));
         else if (action->kind == ACTION_FORGET)
             time_queue_clear(&queues_of(chart, run)[action->member]);
         else if (action->kind == ACTION_PARTIAL)
@@ -209,7 +222,8 @@ static void leave_states(struct stepping *stepping, struct run *run, int pivot)
 
         act(stepping, run, state->exit);
         for (uint32_t rest = state->members[MEMBER_VARIABLE]; rest; rest &= rest - 1)
-            datum_assign(&variables_of(run)[__builtin_ctz(rest)], chart->first_values[__builtin_ctz(rest)]);
+            datum_assign(&variables_of(run)[__builtin_ctz(rest)],
+                         chart->first_values[__builtin_ctz(rest)]);
         for (uint32_t rest = state->members[MEMBER_TIMER]; rest; rest &= rest - 1)
             cancel_alarm(stepping->turn->engine, &timers_of(chart, run)[__builtin_ctz(rest)]);
         for (uint32_t rest = state->members[MEMBER_QUEUE]; rest; rest &= rest - 1)
@@ -241,7 +255,8 @@ static void take(struct stepping *stepping, struct run *run, const struct transi
     settle_run(stepping, run);
 }
 
-/* The run is in no list. It stays as it was until the last enabled transition, for the guards' sake. */
+/* The run is in no list. It stays as it was until the last enabled transition, for the guards'
+ * sake. */
 static void step_run(struct stepping *stepping, struct run *run, const GPtrArray *candidates)
 {
     const struct transition *chosen = NULL;
@@ -281,7 +296,9 @@ static unsigned events_of(struct turn *turn)
     unsigned events = 0;
 
     for (int i = 0; i < chart->event_count; i++)
-        events |= (unsigned)(is_triggered(turn, &chart->events[i]) && passes_guard(turn, &chart->events[i])) << i;
+        events |= (unsigned)(is_triggered(turn, &chart->events[i]) &&
+                             passes_guard(turn, &chart->events[i]))
+                  << i;
     return events;
 }
 
@@ -323,7 +340,8 @@ static void step_chart(struct turn *turn, void *monitor)
     if (!stepping.configuration->count)
         start_run(&stepping);
     /* Several timers that are due together are one flag point. */
-    if (!stepping.has_flagged || (alarm && stepping.configuration->last_timer_flag == turn->engine->now))
+    if (!stepping.has_flagged ||
+        (alarm && stepping.configuration->last_timer_flag == turn->engine->now))
         return;
     if (alarm)
         stepping.configuration->last_timer_flag = turn->engine->now;
@@ -334,13 +352,15 @@ static bool wakes_chart(struct turn *turn)
 {
     const struct chart *chart = turn->state->measure->chart;
 
-    return chart->acts_at_start || state_at(chart, state_at(chart, 0)->initial_leaf)->on_events[events_of(turn)];
+    return chart->acts_at_start ||
+           state_at(chart, state_at(chart, 0)->initial_leaf)->on_events[events_of(turn)];
 }
 
 static void *create_chart(struct turn *turn)
 {
     const struct chart *chart = turn->state->measure->chart;
-    struct configuration *configuration = g_malloc0(sizeof(*configuration) + chart->states->len * sizeof(struct run *));
+    struct configuration *configuration =
+        g_malloc0(sizeof(*configuration) + chart->states->len * sizeof(struct run *));
 
     configuration->last_timer_flag = INT64_MIN;
     start_run(&(struct stepping){turn, chart, configuration});
@@ -363,7 +383,8 @@ static bool chart_is_idle(const struct measure *measure, const void *monitor)
     const struct configuration *configuration = monitor;
     const struct run *run = configuration->runs[state_at(measure->chart, 0)->initial_leaf];
 
-    return !measure->chart->acts_at_start && configuration->count == 1 && run && is_fresh(measure->chart, run);
+    return !measure->chart->acts_at_start && configuration->count == 1 && run &&
+           is_fresh(measure->chart, run);
 }
 
 /* A run is open once it has left the first state. */
@@ -372,7 +393,9 @@ static size_t finish_chart(struct turn *turn, void *monitor, bool is_final)
     const struct configuration *configuration = monitor;
     size_t open = configuration->count;
 
-    for (const struct run *run = configuration->runs[state_at(turn->state->measure->chart, 0)->initial_leaf]; run; run = run->next)
+    for (const struct run *run =
+             configuration->runs[state_at(turn->state->measure->chart, 0)->initial_leaf];
+         run; run = run->next)
         open--;
     return open;
 }
@@ -398,4 +421,6 @@ static void release_spare_runs(struct measure_state *state)
     }
 }
 
-const struct monitor_kind chart_kind = {wakes_chart, create_chart, step_chart, chart_is_idle, finish_chart, destroy_chart, release_spare_runs};
+const struct monitor_kind chart_kind = {wakes_chart,       create_chart, step_chart,
+                                        chart_is_idle,     finish_chart, destroy_chart,
+                                        release_spare_runs};

@@ -1,5 +1,5 @@
 /* The statistics' keys and memories, and reading them. */
-#include "monitors/state.h"
+#include "monitors/monitor.h"
 
 static guint hash_key(const void *pointer)
 {
@@ -11,7 +11,7 @@ static guint hash_key(const void *pointer)
     return hash;
 }
 
-static int compare_keys(const struct key *a, const struct key *b)
+int compare_keys(const struct key *a, const struct key *b)
 {
     int order = 0;
 
@@ -34,33 +34,34 @@ struct key project_key(const struct key *key, const GArray *given, const GArray 
     return part;
 }
 
-struct group *find_group(const struct measure_state *state, const struct key *key)
+struct group *find_group(struct measure_state *state, const struct key *key)
 {
-    return g_hash_table_lookup(state->groups, key);
+    if (!key->count && state->latest)
+        return state->latest;
+    return state->latest = g_hash_table_lookup(state->groups, key);
 }
 
 struct group *add_group(struct measure_state *state, const struct key *key)
 {
     struct group *group = g_malloc0(offsetof(struct group, key) + key_size(key->count));
 
-    group->measure = state->measure;
+    group->state = state;
     group->key.count = key->count;
     for (unsigned i = 0; i < key->count; i++)
         group->key.values[i] = datum_copy(key->values[i]);
-    if (!is_interval(state->measure))
+    if (!is_interval(state->measure) && !state->kind)
         memory_init(&group->memory, state->measure);
     g_hash_table_insert(state->groups, &group->key, group);
     return group;
 }
 
-static void free_instance(struct instance *instance, const struct measure *measure)
+static void free_instance(struct instance *instance, struct measure_state *state)
 {
-    if (instance->deadline)
-        g_sequence_remove(instance->deadline);
+    cancel_alarm(state->engine, &instance->deadline);
     for (size_t i = 0; i < instance->opening_count; i++)
         datum_free((struct datum *)(instance->opening + 1) + i);
     g_free(instance->opening);
-    memory_free(&instance->memory, measure);
+    memory_free(&instance->memory, state->measure);
     g_free(instance);
 }
 
@@ -70,20 +71,26 @@ void remove_instance(struct measure_state *state, struct group *group, struct in
         state->letters -= tally_letters(instance->memory.tally);
     state->instances--;
     g_queue_unlink(&group->instances, &instance->link);
-    free_instance(instance, state->measure);
+    free_instance(instance, state);
 }
 
 static void free_group(void *pointer)
 {
     struct group *group = pointer;
+    struct measure_state *state = group->state;
 
+    state->latest = NULL;
     while (group->instances.length)
-        free_instance(g_queue_pop_head_link(&group->instances)->data, group->measure);
-    if (!is_interval(group->measure))
-        memory_free(&group->memory, group->measure);
+        free_instance(g_queue_pop_head_link(&group->instances)->data, state);
+    if (state->kind)
+        state->kind->destroy(state, group->monitor);
+    else if (!is_interval(state->measure))
+        memory_free(&group->memory, state->measure);
+    for (guint i = 0; group->timers && i < state->measure->timers->len; i++)
+        cancel_alarm(state->engine, &group->timers[i]);
     for (unsigned i = 0; i < group->key.count; i++)
         datum_free(&group->key.values[i]);
-    g_free(group->resettable);
+    g_free(group->timers);
     g_free(group);
 }
 
@@ -100,11 +107,16 @@ struct engine *engine_new(const struct network *network, size_t capacity, int64_
                               .states = keep(g_new0(struct measure_state, network->measures->len)),
                               .streamed = keep_list(),
                               .updates = keep_array(sizeof(struct update)),
-                              .alarms = g_sequence_new(g_free)};
+                              .alarms = keep_list()};
     FOR_EACH_POINTER (const struct measure, measure, network->measures) {
         struct measure_state *state = &engine->states[measure->index];
 
         state->measure = measure;
+        state->engine = engine;
+        state->kind = measure->chart      ? &chart_kind
+                      : measure->temporal ? &temporal_kind
+                      : measure->signal   ? &signal_kind
+                                          : NULL;
         state->groups = g_hash_table_new_full(hash_key, keys_match, NULL, free_group);
         memory_init(&state->untouched, measure);
         FOR_EACH_POINTER (const struct formula, column, measure->columns)
@@ -113,6 +125,10 @@ struct engine *engine_new(const struct network *network, size_t capacity, int64_
             continue;
         g_ptr_array_add(engine->streamed, state);
         start_timers(engine, state);
+        if (state->kind && !measure->keys->len)
+            start_monitor(state);
+        else if (!measure->keys->len && measure->timers->len)
+            start_key_timers(engine, state, add_group(state, &(struct key){0}));
     }
     return engine;
 }
@@ -120,10 +136,16 @@ struct engine *engine_new(const struct network *network, size_t capacity, int64_
 void engine_free(struct engine *engine)
 {
     FOR_EACH_POINTER (const struct measure, measure, engine->network->measures) {
-        g_hash_table_unref(engine->states[measure->index].groups);
-        memory_free(&engine->states[measure->index].untouched, measure);
+        struct measure_state *state = &engine->states[measure->index];
+
+        for (guint i = 0; state->timers && i < measure->timers->len; i++)
+            cancel_alarm(engine, &state->timers[i]);
+        g_hash_table_unref(state->groups);
+        memory_free(&state->untouched, measure);
+        g_free(state->timers);
+        if (state->kind && state->kind->release)
+            state->kind->release(state);
     }
-    g_sequence_free(engine->alarms);
 }
 
 void engine_step(struct engine *engine, const struct row *row)
@@ -141,6 +163,8 @@ void engine_advance(struct engine *engine, int64_t time)
 
 void engine_note_loss(struct engine *engine, bool only_rows)
 {
+    if (!engine->lost_rows && engine->listener.on_loss)
+        engine->listener.on_loss(NULL, engine->now, engine->listener.context);
     engine->lost_rows = true;
     engine->lost_calls |= !only_rows;
 }
@@ -153,6 +177,23 @@ struct omissions *engine_omissions(struct engine *engine, const struct measure *
 void engine_doubt(struct engine *engine, const struct measure *measure)
 {
     engine->states[measure->index].is_in_doubt = true;
+}
+
+void engine_doubt_event(struct engine *engine, const struct event *event)
+{
+    if (has_label(engine->doubted_events, event->index))
+        return;
+    engine->doubted_events |= 1ULL << event->index;
+    if (engine->listener.on_loss)
+        engine->listener.on_loss(event, engine->now, engine->listener.context);
+    FOR_EACH_POINTER (const struct measure, measure, engine->network->measures)
+        if (has_label(measure->events, event->index))
+            engine_doubt(engine, measure->owner);
+}
+
+struct monitor_counts engine_counts(const struct engine *engine, const struct measure *measure)
+{
+    return engine->states[measure->index].counts;
 }
 
 void engine_clear(struct engine *engine, const struct measure *measure)
@@ -168,10 +209,10 @@ struct memory *engine_memory(struct engine *engine, const struct measure *measur
     return &(find_group(state, key) ?: add_group(state, key))->memory;
 }
 
-static const struct memory *memory_at(const struct engine *engine, const struct measure *measure,
+static const struct memory *memory_at(struct engine *engine, const struct measure *measure,
                                       const struct key *key)
 {
-    const struct measure_state *state = &engine->states[measure->owner->index];
+    struct measure_state *state = &engine->states[measure->owner->index];
     const struct group *group = key ? find_group(state, key) : NULL;
 
     return group ? &group->memory : &state->untouched;
@@ -205,10 +246,38 @@ static struct datum read_measure(const struct frame *frame, const struct measure
     return value_at(frame->engine, measure, key, memory_at(frame->engine, measure, key));
 }
 
+static bool has_occurred(const struct frame *frame, const struct formula *formula)
+{
+    const struct engine *engine = frame->engine;
+
+    FOR_EACH (struct update, update, engine->updates) {
+        if (update->measure != formula->measure || update->is_closing != formula->index)
+            continue;
+        struct key key = project_key(&update->key, update->measure->keys, frame->key_names);
+        if (compare_keys(&key, frame->key) == 0)
+            return true;
+    }
+    return false;
+}
+
+static struct datum read_engine(const struct frame *frame, const struct formula *formula)
+{
+    const struct engine *engine = frame->engine;
+
+    if (formula->kind == FORMULA_MEASURE)
+        return read_measure(frame, formula->measure);
+    if (formula->kind == FORMULA_OCCURS)
+        return datum_truth(has_occurred(frame, formula));
+    if (formula->kind == FORMULA_ATTACHED)
+        return datum_truth(engine->listener.is_attached);
+    return datum_integer(engine->now - engine->start +
+                         (formula->kind == FORMULA_JUST_AFTER && engine->is_after_rows));
+}
+
 struct frame frame_for(struct engine *engine, const struct measure *measure, const struct key *key)
 {
     return (struct frame){
-        .key = key, .key_names = measure->keys, .read_measure = read_measure, .engine = engine};
+        .key = key, .key_names = measure->keys, .read_engine = read_engine, .engine = engine};
 }
 
 struct datum engine_evaluate(struct engine *engine, const struct measure *scope,
@@ -299,7 +368,8 @@ static void read_intervals(struct engine *engine, const struct group *group, GAr
 {
     for (GList *link = group ? group->instances.head : NULL; link; link = link->next) {
         const struct instance *instance = link->data;
-        struct reading reading = reading_of(engine, group->measure, &group->key, &instance->memory);
+        struct reading reading =
+            reading_of(engine, group->state->measure, &group->key, &instance->memory);
 
         reading.occasion = OCCASION_OPEN;
         reading.opened = instance->opened;

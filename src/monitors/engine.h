@@ -18,10 +18,40 @@ struct reading {
     bool is_incomplete;
 };
 
+/* The values of a temporal monitor's terms at one row. */
+struct traced_row {
+    int64_t time;
+    uint64_t number;
+    size_t count;
+    struct datum values[];
+};
+
+/* A rule's or an alarm's flag, a temporal monitor's violation, or a derived event. */
+struct flag {
+    const struct measure *measure;
+    const struct key *key;
+    int64_t time;
+    const struct row *row; /* NULL if time or the end caused it */
+    bool is_partial, is_incomplete, is_provisional;
+    const GQueue *trace;
+    const struct traced_row *shown;
+    struct datum caller, comm;
+};
+
+struct monitor_counts {
+    uint64_t verdicts[TRUTH_COUNT], pending;
+};
+
 struct engine_listener {
     void (*on_reading)(const struct reading *reading,
                        void *context); /* closings, and emitted updates */
     void *context;
+    void (*on_flag)(const struct flag *flag, void *context);
+    /* Optional: before each flag, so that it is never called complete after a loss. */
+    void (*look_for_losses)(void *context);
+    /* Optional: the first loss of all, and the first undecided row of each event. */
+    void (*on_loss)(const struct event *event, int64_t time, void *context);
+    bool is_attached; /* the rows began before we saw them */
 };
 
 struct engine;
@@ -36,12 +66,18 @@ void engine_step(struct engine *engine, const struct row *row);
 /* Fires the timers that are due up to and at `time`. */
 void engine_advance(struct engine *engine, int64_t time);
 
+/* Settles the monitors. Without `is_final`, the rows go on unseen. */
+void engine_finish(struct engine *engine, bool is_final);
+struct monitor_counts engine_counts(const struct engine *engine, const struct measure *measure);
+
 /* Something was lost that the statistics in user space, or all of them, should have seen. */
 void engine_note_loss(struct engine *engine, bool only_rows);
 struct omissions *engine_omissions(struct engine *engine, const struct measure *measure);
 bool engine_is_incomplete(const struct engine *engine, const struct measure *measure);
 /* Makes its results incomplete. */
 void engine_doubt(struct engine *engine, const struct measure *measure);
+
+void engine_doubt_event(struct engine *engine, const struct event *event);
 
 /* For the statistics that the kernel keeps: empty one, then fill it key by key. */
 void engine_clear(struct engine *engine, const struct measure *measure);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "logs/log.h"
+
 static struct datum read_column(const struct formula *formula, const struct frame *frame)
 {
     const struct row *row = formula->from_opening ? frame->opening : frame->row;
@@ -19,12 +21,40 @@ static struct datum read_update(const struct formula *formula, const struct upda
     return is_meant ? update->value : datum_undefined();
 }
 
+static struct datum apply_to_one(const struct formula *formula, struct datum a)
+{
+    if (formula->kind == FORMULA_IS_TRUE)
+        return datum_truth(datum_is_true(a));
+    if (formula->kind == FORMULA_DEFINED)
+        return a.is_failure ? a : datum_truth(a.kind);
+    if (a.kind != DATUM_TEXT || a.is_cut)
+        return (struct datum){.is_failure = a.is_failure || a.is_cut};
+    if (formula->kind == FORMULA_LENGTH)
+        return datum_integer((wide_integer)strlen(a.text));
+    a = pattern_match(formula->pattern, a.text);
+    return a.kind == DATUM_TEXT && formula->index != CELL_AS_TEXT
+               ? cell_from_text(a.text, formula->index)
+               : a;
+}
+
+static struct datum read_queue(const struct formula *formula, const struct time_queue *queue)
+{
+    if (formula->kind == FORMULA_QUEUE_SIZE)
+        return datum_integer(queue->count);
+    return queue->count ? datum_integer(time_queue_at(queue, 0)) : datum_undefined();
+}
+
 static struct datum apply(const struct formula *formula, const struct frame *frame)
 {
     struct datum a = evaluate(formula->operands[0], frame);
 
     if (formula->kind == FORMULA_SELECT)
         return a.kind ? evaluate(formula->operands[datum_is_true(a) ? 1 : 2], frame) : a;
+
+    if (formula->kind == FORMULA_EITHER)
+        return a.kind ? a : evaluate(formula->operands[1], frame);
+    if (formula->kind >= FORMULA_DEFINED && formula->kind <= FORMULA_MATCH)
+        return apply_to_one(formula, a);
 
     struct datum b = evaluate(formula->operands[1], frame);
     if (formula->kind == FORMULA_ARITHMETIC)
@@ -44,9 +74,22 @@ struct datum evaluate(const struct formula *formula, const struct frame *frame)
         return read_column(formula, frame);
     case FORMULA_LABEL:
         return datum_truth(frame->row && has_label(frame->row->labels, formula->event->index));
+    case FORMULA_CELL:
+        return frame->cells[formula->index];
+    case FORMULA_VARIABLE:
+        return frame->variables ? frame->variables[formula->index] : datum_undefined();
+    case FORMULA_PREVIOUS:
+        return frame->previous[formula->index];
+    case FORMULA_QUEUE_SIZE:
+    case FORMULA_QUEUE_OLDEST:
+        return frame->queues ? read_queue(formula, &frame->queues[formula->index])
+                             : datum_undefined();
     case FORMULA_MEASURE:
-        return frame->read_measure ? frame->read_measure(frame, formula->measure)
-                                   : datum_undefined();
+    case FORMULA_NOW:
+    case FORMULA_JUST_AFTER:
+    case FORMULA_ATTACHED:
+    case FORMULA_OCCURS:
+        return frame->read_engine ? frame->read_engine(frame, formula) : datum_undefined();
     case FORMULA_UPDATE:
     case FORMULA_CLOSED:
         return read_update(formula, frame->update);

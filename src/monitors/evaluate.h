@@ -2,6 +2,7 @@
 #pragma once
 
 #include "monitors/row.h"
+#include "monitors/time_queue.h"
 
 struct update {
     const struct measure *measure;
@@ -14,10 +15,12 @@ struct update {
 struct frame {
     const struct row *row, *opening;
     const struct update *update;
-    const struct datum *memory;
+    const struct datum *memory, *cells, *variables, *previous;
+    const struct time_queue *queues;
     const struct key *key;
     const GArray *key_names;
-    struct datum (*read_measure)(const struct frame *frame, const struct measure *measure);
+    /* For statistics, their updates and the time. */
+    struct datum (*read_engine)(const struct frame *frame, const struct formula *formula);
     void *engine;
     uint64_t atoms;
     double load;

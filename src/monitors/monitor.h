@@ -1,4 +1,5 @@
-/* What charts, temporal formulas and alarms have in common. step.c gives each key a state of its own. */
+/* What charts, temporal formulas and alarms have in common. step.c gives each key a state of its
+ * own. */
 #pragma once
 
 #include "language/monitors.h"
@@ -31,7 +32,15 @@ struct monitor_kind {
 
 extern const struct monitor_kind chart_kind, temporal_kind, signal_kind;
 
+/* step.c */
 bool is_triggered(const struct turn *turn, const struct trigger *trigger);
 bool passes_guard(struct turn *turn, const struct trigger *trigger);
+void post_update(struct engine *engine, const struct measure *measure, const struct key *key,
+                 struct datum value, bool is_closing);
+
+/* monitor.c */
+void start_monitor(struct measure_state *state);
+/* For the key in the turn's frame. */
+void step_monitor(struct turn *turn);
 /* Fills in the rest, tells the listener, and makes it an event for the layers above. */
 void raise_flag(struct turn *turn, struct flag flag);

@@ -50,7 +50,8 @@ static gboolean terms_match(const void *left, const void *right)
 {
     const struct term *a = left, *b = right;
 
-    return a->kind == b->kind && a->node == b->node && memcmp(a->parts, b->parts, sizeof(a->parts)) == 0 &&
+    return a->kind == b->kind && a->node == b->node &&
+           memcmp(a->parts, b->parts, sizeof(a->parts)) == 0 &&
            datum_compare(&a->value, &b->value) == 0;
 }
 
@@ -75,16 +76,21 @@ static const struct term *intern(struct terms *terms, struct term term)
 
 static const struct term *variable(struct terms *terms, const struct term *promise)
 {
-    return intern(terms, (struct term){TERM_CHOICE, .parts = {promise, terms->truths[true], terms->truths[false]}});
+    return intern(terms, (struct term){TERM_CHOICE, .parts = {promise, terms->truths[true],
+                                                              terms->truths[false]}});
 }
 
-static const struct term *branch(const struct term *residual, const struct term *promise, bool is_kept)
+static const struct term *branch(const struct term *residual, const struct term *promise,
+                                 bool is_kept)
 {
-    return residual->kind == TERM_CHOICE && residual->parts[0] == promise ? residual->parts[is_kept ? 1 : 2] : residual;
+    return residual->kind == TERM_CHOICE && residual->parts[0] == promise
+               ? residual->parts[is_kept ? 1 : 2]
+               : residual;
 }
 
 /* If `test`, then `yes`, else `no`. */
-static const struct term *choose(struct terms *terms, const struct term *test, const struct term *yes, const struct term *no)
+static const struct term *choose(struct terms *terms, const struct term *test,
+                                 const struct term *yes, const struct term *no)
 {
     if (test->kind == TERM_CONSTANT || yes == no)
         return test == terms->truths[false] ? no : yes;
@@ -92,16 +98,22 @@ static const struct term *choose(struct terms *terms, const struct term *test, c
         return test;
 
     struct term asked = {TERM_CHOICE, .parts = {test, yes, no}};
-    const struct term *answer = g_hash_table_lookup(terms->choices, &asked), *newest = test->parts[0];
+    const struct term *answer = g_hash_table_lookup(terms->choices, &asked),
+                      *newest = test->parts[0];
     if (answer)
         return answer;
     for (int i = 1; i < 3; i++)
-        if (asked.parts[i]->kind == TERM_CHOICE && asked.parts[i]->parts[0]->serial > newest->serial)
+        if (asked.parts[i]->kind == TERM_CHOICE &&
+            asked.parts[i]->parts[0]->serial > newest->serial)
             newest = asked.parts[i]->parts[0];
 
-    const struct term *kept = choose(terms, branch(test, newest, true), branch(yes, newest, true), branch(no, newest, true));
-    const struct term *broken = choose(terms, branch(test, newest, false), branch(yes, newest, false), branch(no, newest, false));
-    answer = kept == broken ? kept : intern(terms, (struct term){TERM_CHOICE, .parts = {newest, kept, broken}});
+    const struct term *kept = choose(terms, branch(test, newest, true), branch(yes, newest, true),
+                                     branch(no, newest, true));
+    const struct term *broken = choose(terms, branch(test, newest, false),
+                                       branch(yes, newest, false), branch(no, newest, false));
+    answer = kept == broken
+                 ? kept
+                 : intern(terms, (struct term){TERM_CHOICE, .parts = {newest, kept, broken}});
     g_hash_table_insert(terms->choices, g_memdup2(&asked, sizeof(asked)), (void *)answer);
     return answer;
 }
@@ -114,14 +126,16 @@ static const struct term *bound_promise(const struct term *bindings, int paramet
     return bindings->parts[1];
 }
 
-static const struct term *promise_of(struct terms *terms, const struct temporal *node, const struct term *bindings)
+static const struct term *promise_of(struct terms *terms, const struct temporal *node,
+                                     const struct term *bindings)
 {
     if (node->kind == TEMPORAL_PARAMETER)
         return bound_promise(bindings, node->parameter);
     return intern(terms, (struct term){TERM_PROMISE, node, {bindings}});
 }
 
-static struct datum evaluate_atom(struct terms *terms, const struct temporal *atom, const struct term *bindings)
+static struct datum evaluate_atom(struct terms *terms, const struct temporal *atom,
+                                  const struct term *bindings)
 {
     struct datum values[MAX_OPERANDS];
 
@@ -135,7 +149,8 @@ static struct datum evaluate_atom(struct terms *terms, const struct temporal *at
 }
 
 /* Without a row, values are left blank. NULL for a rule with no parameters. */
-static const struct term *bind_call(struct terms *terms, const struct temporal *call, const struct term *outer, bool has_row)
+static const struct term *bind_call(struct terms *terms, const struct temporal *call,
+                                    const struct term *outer, bool has_row)
 {
     const struct term *bindings = NULL;
 
@@ -145,8 +160,11 @@ static const struct term *bind_call(struct terms *terms, const struct temporal *
 
         if (is_value && has_row)
             frozen.value = evaluate_atom(terms, call->operands[i], outer);
-        bindings = intern(terms, (struct term){TERM_BINDING, .value = datum_integer(i),
-                                               .parts = {bindings, is_value ? intern(terms, frozen) : promise_of(terms, call->operands[i], outer)}});
+        bindings = intern(
+            terms, (struct term){TERM_BINDING, .value = datum_integer(i),
+                                 .parts = {bindings, is_value ? intern(terms, frozen)
+                                                              : promise_of(terms, call->operands[i],
+                                                                           outer)}});
     }
     return bindings;
 }
@@ -156,29 +174,38 @@ static const struct term *without_values(struct terms *terms, const struct term 
     if (!term)
         return NULL;
     bool is_frozen = term->kind == TERM_BINDING && !term->parts[1];
-    return intern(terms, (struct term){term->kind, term->node, {without_values(terms, term->parts[0]), without_values(terms, term->parts[1])},
+    return intern(terms, (struct term){term->kind,
+                                       term->node,
+                                       {without_values(terms, term->parts[0]),
+                                        without_values(terms, term->parts[1])},
                                        is_frozen ? datum_undefined() : term->value});
 }
 
-static const struct term *past_bit(struct terms *terms, const struct temporal *node, const struct term *bindings)
+static const struct term *past_bit(struct terms *terms, const struct temporal *node,
+                                   const struct term *bindings)
 {
     guint index = 0;
 
-    g_ptr_array_find(terms->pasts, without_values(terms, promise_of(terms, node->operands[0], bindings)), &index);
+    g_ptr_array_find(terms->pasts,
+                     without_values(terms, promise_of(terms, node->operands[0], bindings)), &index);
     return terms->truths[terms->past && terms->past[index]];
 }
 
-typedef const struct term *meaning(struct terms *terms, const struct temporal *node, const struct term *bindings);
+typedef const struct term *meaning(struct terms *terms, const struct temporal *node,
+                                   const struct term *bindings);
 
-/* The Boolean operators, which mean the same at every stage. `leaf` gives the others their meaning. */
-static const struct term *expand(struct terms *terms, const struct temporal *node, const struct term *bindings, meaning *leaf)
+/* The Boolean operators, which mean the same at every stage. `leaf` gives the others their meaning.
+ */
+static const struct term *expand(struct terms *terms, const struct temporal *node,
+                                 const struct term *bindings, meaning *leaf)
 {
     const struct term *const *truths = terms->truths;
 
     if (node->kind == TEMPORAL_TRUE)
         return truths[true];
     if (node->kind == TEMPORAL_PARAMETER)
-        return expand(terms, bound_promise(bindings, node->parameter)->node, bound_promise(bindings, node->parameter)->parts[0], leaf);
+        return expand(terms, bound_promise(bindings, node->parameter)->node,
+                      bound_promise(bindings, node->parameter)->parts[0], leaf);
     if (node->kind < TEMPORAL_NOT || node->kind > TEMPORAL_OR)
         return leaf(terms, node, bindings);
 
@@ -188,20 +215,24 @@ static const struct term *expand(struct terms *terms, const struct temporal *nod
     if (first == truths[node->kind == TEMPORAL_OR])
         return first;
     const struct term *second = expand(terms, node->operands[1], bindings, leaf);
-    return node->kind == TEMPORAL_AND ? choose(terms, first, second, truths[false]) : choose(terms, first, truths[true], second);
+    return node->kind == TEMPORAL_AND ? choose(terms, first, second, truths[false])
+                                      : choose(terms, first, truths[true], second);
 }
 
-static const struct term *owed(struct terms *terms, const struct temporal *node, const struct term *bindings)
+static const struct term *owed(struct terms *terms, const struct temporal *node,
+                               const struct term *bindings)
 {
     return variable(terms, promise_of(terms, node, bindings));
 }
 
-static const struct term *at_end(struct terms *terms, const struct temporal *node, const struct term *bindings)
+static const struct term *at_end(struct terms *terms, const struct temporal *node,
+                                 const struct term *bindings)
 {
     if (node->kind == TEMPORAL_PREVIOUS)
         return past_bit(terms, node, bindings);
     if (node->kind == TEMPORAL_THEN)
-        return choose(terms, expand(terms, node->operands[0], bindings, at_end), expand(terms, node->operands[1], bindings, at_end), terms->truths[false]);
+        return choose(terms, expand(terms, node->operands[0], bindings, at_end),
+                      expand(terms, node->operands[1], bindings, at_end), terms->truths[false]);
     return terms->truths[node->kind == TEMPORAL_CALL && node->rule->definition->is_maximal];
 }
 
@@ -214,11 +245,14 @@ static bool holds_at_end(struct terms *terms, const struct term *term)
     if (term->ended_in == terms->pass)
         return term->holds_at_end;
     if (term->kind == TERM_CHOICE)
-        memo->holds_at_end = holds_at_end(terms, term->parts[holds_at_end(terms, term->parts[0]) ? 1 : 2]);
+        memo->holds_at_end =
+            holds_at_end(terms, term->parts[holds_at_end(terms, term->parts[0]) ? 1 : 2]);
     else if (term->kind == TERM_SEQUENCE)
-        memo->holds_at_end = holds_at_end(terms, term->parts[0]) && holds_at_end(terms, term->parts[1]);
+        memo->holds_at_end =
+            holds_at_end(terms, term->parts[0]) && holds_at_end(terms, term->parts[1]);
     else
-        memo->holds_at_end = expand(terms, term->node, term->parts[0], at_end) == terms->truths[true];
+        memo->holds_at_end =
+            expand(terms, term->node, term->parts[0], at_end) == terms->truths[true];
     memo->ended_in = terms->pass;
     return term->holds_at_end;
 }
@@ -231,29 +265,35 @@ static bool is_in_doubt(const struct terms *terms, const struct term *residual)
     return residual->kind == TERM_CHOICE && residual->parts[0] == terms->unknown;
 }
 
-static const struct term *advance_sequence(struct terms *terms, const struct term *first, const struct term *then)
+static const struct term *advance_sequence(struct terms *terms, const struct term *first,
+                                           const struct term *then)
 {
     const struct term *rest = advance(terms, first);
 
     if (rest != terms->truths[false] && !is_in_doubt(terms, rest))
         rest = variable(terms, intern(terms, (struct term){TERM_SEQUENCE, .parts = {rest, then}}));
-    return holds_at_end(terms, first) ? choose(terms, rest, terms->truths[true], advance(terms, then)) : rest;
+    return holds_at_end(terms, first)
+               ? choose(terms, rest, terms->truths[true], advance(terms, then))
+               : rest;
 }
 
-static const struct term *after_row(struct terms *terms, const struct temporal *node, const struct term *bindings)
+static const struct term *after_row(struct terms *terms, const struct temporal *node,
+                                    const struct term *bindings)
 {
     struct datum value;
 
     switch (node->kind) {
     case TEMPORAL_ATOM:
         value = evaluate_atom(terms, node, bindings);
-        return value.kind && value.kind != DATUM_TEXT ? terms->truths[datum_is_true(value)] : variable(terms, terms->unknown);
+        return value.kind && value.kind != DATUM_TEXT ? terms->truths[datum_is_true(value)]
+                                                      : variable(terms, terms->unknown);
     case TEMPORAL_NEXT:
         return expand(terms, node->operands[0], bindings, owed);
     case TEMPORAL_PREVIOUS:
         return past_bit(terms, node, bindings);
     case TEMPORAL_THEN:
-        return advance_sequence(terms, expand(terms, node->operands[0], bindings, owed), promise_of(terms, node->operands[1], bindings));
+        return advance_sequence(terms, expand(terms, node->operands[0], bindings, owed),
+                                promise_of(terms, node->operands[1], bindings));
     default:
         return expand(terms, node->rule->body, bind_call(terms, node, bindings, true), after_row);
     }
@@ -274,8 +314,10 @@ static const struct term *advance(struct terms *terms, const struct term *term)
     } else {
         const struct term *test = advance(terms, term->parts[0]);
 
-        memo->advanced = test->kind == TERM_CONSTANT ? advance(terms, term->parts[test == terms->truths[true] ? 1 : 2])
-                                                     : choose(terms, test, advance(terms, term->parts[1]), advance(terms, term->parts[2]));
+        memo->advanced = test->kind == TERM_CONSTANT
+                             ? advance(terms, term->parts[test == terms->truths[true] ? 1 : 2])
+                             : choose(terms, test, advance(terms, term->parts[1]),
+                                      advance(terms, term->parts[2]));
     }
     memo->advanced_in = terms->pass;
     return term->advanced;
@@ -288,9 +330,13 @@ static void find_pasts(struct terms *terms, const struct term *promise, GHashTab
     if (!g_hash_table_add(seen, (void *)promise))
         return;
     if (node->kind == TEMPORAL_PREVIOUS)
-        g_ptr_array_add(terms->pasts, (void *)promise_of(terms, node->operands[0], promise->parts[0]));
+        g_ptr_array_add(terms->pasts,
+                        (void *)promise_of(terms, node->operands[0], promise->parts[0]));
     if (node->kind == TEMPORAL_CALL)
-        find_pasts(terms, promise_of(terms, node->rule->body, bind_call(terms, node, promise->parts[0], false)), seen);
+        find_pasts(
+            terms,
+            promise_of(terms, node->rule->body, bind_call(terms, node, promise->parts[0], false)),
+            seen);
     for (int i = 0; node->kind != TEMPORAL_CALL && i < 2 && node->operands[i]; i++)
         find_pasts(terms, promise_of(terms, node->operands[i], promise->parts[0]), seen);
 }
@@ -304,7 +350,8 @@ struct terms *terms_new(const struct temporal *formula)
     terms->choices = g_hash_table_new_full(hash_term, terms_match, g_free, NULL);
     terms->pasts = g_ptr_array_new();
     for (int truth = 0; truth < 2; truth++)
-        terms->truths[truth] = intern(terms, (struct term){TERM_CONSTANT, .value = datum_truth(truth)});
+        terms->truths[truth] =
+            intern(terms, (struct term){TERM_CONSTANT, .value = datum_truth(truth)});
     terms->unknown = intern(terms, (struct term){TERM_UNKNOWN});
     ((struct term *)terms->unknown)->serial = UINT64_MAX;
     terms->formula = expand(terms, formula, NULL, owed);
@@ -380,7 +427,8 @@ size_t terms_count(const struct terms *terms)
 
 bool terms_need_sweeping(const struct terms *terms)
 {
-    return terms_count(terms) + g_hash_table_size(terms->choices) > 3 * terms->swept_count + FEWEST_SWEPT;
+    return terms_count(terms) + g_hash_table_size(terms->choices) >
+           3 * terms->swept_count + FEWEST_SWEPT;
 }
 
 void residual_mark(const struct term *residual)
@@ -402,7 +450,8 @@ static gboolean is_garbage(void *key, void *value, void *unused)
 
 void terms_sweep(struct terms *terms)
 {
-    const struct term *const roots[] = {terms->truths[0], terms->truths[1], terms->unknown, terms->formula};
+    const struct term *const roots[] = {terms->truths[0], terms->truths[1], terms->unknown,
+                                        terms->formula};
 
     for (size_t i = 0; i < G_N_ELEMENTS(roots); i++)
         residual_mark(roots[i]);

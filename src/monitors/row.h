@@ -5,6 +5,7 @@
 
 struct row {
     int64_t time;
+    uint64_t number; /* from 1 */
     uint32_t pid, tid;
     uint64_t labels;  /* a mask of the events that it is */
     uint64_t present; /* and of those whose columns it has */

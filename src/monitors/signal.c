@@ -14,7 +14,8 @@ static bool wakes_signal(struct turn *turn)
 static void *create_signal(struct turn *turn)
 {
     const GArray *slots = turn->state->measure->signal->slots;
-    struct signal_state state = {g_new0(struct datum, slots->len), g_new0(struct datum, slots->len)};
+    struct signal_state state = {g_new0(struct datum, slots->len),
+                                 g_new0(struct datum, slots->len)};
 
     for (guint i = 0; i < slots->len; i++)
         state.values[i] = datum_copy(ELEMENT(struct slot, slots, i)->first);
@@ -29,9 +30,12 @@ static void set_deadline(struct turn *turn, struct signal_state *state, guint in
 
     state->deadlines = state->deadlines ?: g_new0(struct alarm, slots->len);
     cancel_alarm(engine, &state->deadlines[index]);
-    state->deadlines[index] = (struct alarm){.state = turn->state, .group = turn->group, .owner = state};
-    if (due.kind == DATUM_INTEGER && due.integer >= engine->now - engine->start && due.integer < INT64_MAX / 2)
-        set_alarm(engine, &state->deadlines[index], engine->start + (int64_t)due.integer, ELEMENT(struct slot, slots, index)->is_boundary);
+    state->deadlines[index] =
+        (struct alarm){.state = turn->state, .group = turn->group, .owner = state};
+    if (due.kind == DATUM_INTEGER && due.integer >= engine->now - engine->start &&
+        due.integer < INT64_MAX / 2)
+        set_alarm(engine, &state->deadlines[index], engine->start + (int64_t)due.integer,
+                  ELEMENT(struct slot, slots, index)->is_boundary);
 }
 
 static void step_signal(struct turn *turn, void *monitor)
@@ -70,5 +74,8 @@ static void destroy_signal(struct measure_state *owner, void *monitor)
     g_free(state);
 }
 
-const struct monitor_kind signal_kind = {.wakes = wakes_signal, .create = create_signal, .step = step_signal,
-                                         .destroy = destroy_signal, .takes_updates_at_once = true};
+const struct monitor_kind signal_kind = {.wakes = wakes_signal,
+                                         .create = create_signal,
+                                         .step = step_signal,
+                                         .destroy = destroy_signal,
+                                         .takes_updates_at_once = true};

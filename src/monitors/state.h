@@ -3,43 +3,63 @@
 
 #include "monitors/engine.h"
 
+#define DEADLINE_ORDER (1ULL << 63)
+
+struct alarm {
+    int64_t due;
+    uint64_t order; /* among those that are due together */
+    guint place;    /* in the heap, from 1; 0 unless it is set */
+    unsigned timer;
+    struct measure_state *state;
+    struct group *group; /* NULL: every group */
+    void *owner;         /* an instance, or a monitor's; NULL for the measure's timer */
+};
+
+static inline bool is_boundary(const struct alarm *alarm)
+{
+    return !(alarm->order & DEADLINE_ORDER);
+}
+
 struct instance {
     GList link; /* in its group's queue */
     struct memory memory;
     int64_t opened;
     struct row *opening; /* NULL unless a formula reads it; its columns follow it */
     size_t opening_count;
-    GSequenceIter *deadline;
+    struct alarm deadline;
 };
 
 /* A statistic's state for one key. */
 struct group {
-    const struct measure *measure;
-    struct memory memory;       /* unless it is an interval */
-    GQueue instances;           /* oldest first */
-    GSequenceIter **resettable; /* for each of the measure's timers */
-    struct key key;             /* last, since it is cut short */
+    struct measure_state *state;
+    union {
+        struct memory memory; /* unless it is an interval */
+        struct {
+            void *monitor;
+            uint64_t last_step;
+        };
+    };
+    GQueue instances;     /* oldest first */
+    struct alarm *timers; /* for each of the measure's that an event restarts */
+    struct key key;       /* last, since it is cut short */
 };
 
 struct measure_state {
     const struct measure *measure;
-    GHashTable *groups; /* by key */
+    struct engine *engine;
+    const struct monitor_kind *kind; /* NULL for a statistic */
+    void *shared;                    /* by a monitor's keys */
+    GHashTable *groups;              /* by key */
+    struct group *latest;            /* the one last looked for */
+    size_t sweep_at;                 /* this many groups */
+    struct alarm *timers;
+    struct monitor_counts counts;
     size_t instances, letters;
     struct memory untouched;
     struct omissions omissions;
     struct datum derived;
     uint64_t derived_in;
     bool is_in_doubt, keeps_opening;
-};
-
-struct alarm {
-    int64_t due;
-    bool is_boundary;
-    uint64_t serial;
-    struct measure_state *state;
-    struct group *group;       /* NULL: every group */
-    struct instance *instance; /* NULL: timer number `timer` */
-    unsigned timer;
 };
 
 /* What a step is about: one of these is set. */
@@ -58,15 +78,16 @@ struct engine {
         evaluation; /* counts the outermost ones, within which a derived value is worked out once */
     int evaluation_depth;
     struct measure_state *states;
-    GPtrArray *streamed; /* states */
-    GArray *updates;     /* of the current step */
-    GSequence *alarms;
-    uint64_t alarms_set;
-    bool lost_rows, lost_calls;
+    GPtrArray *streamed;   /* states */
+    GArray *updates;       /* of the current step */
+    const struct row *row; /* of the current step, if it has one */
+    GPtrArray *alarms;
+    uint64_t alarms_set, steps, doubted_events;
+    bool lost_rows, lost_calls, is_after_rows;
 };
 
 /* engine.c */
-struct group *find_group(const struct measure_state *state, const struct key *key);
+struct group *find_group(struct measure_state *state, const struct key *key);
 struct group *add_group(struct measure_state *state, const struct key *key);
 void remove_instance(struct measure_state *state, struct group *group, struct instance *instance);
 struct frame frame_for(struct engine *engine, const struct measure *measure, const struct key *key);
@@ -74,6 +95,8 @@ struct reading reading_of(struct engine *engine, const struct measure *measure,
                           const struct key *key, const struct memory *memory);
 /* Takes the parts that `wanted` names out of a key whose parts `given` names. */
 struct key project_key(const struct key *key, const GArray *given, const GArray *wanted);
+
+int compare_keys(const struct key *a, const struct key *b);
 
 /* step.c */
 void take_step(struct engine *engine, struct cause cause);
@@ -83,6 +106,7 @@ void start_timers(struct engine *engine, struct measure_state *state);
 void restart_timer(struct engine *engine, struct measure_state *state, struct group *group,
                    unsigned timer, int64_t from);
 void start_key_timers(struct engine *engine, struct measure_state *state, struct group *group);
-GSequenceIter *set_alarm(struct engine *engine, struct alarm alarm);
+void set_alarm(struct engine *engine, struct alarm *alarm, int64_t due, bool is_boundary);
+void cancel_alarm(struct engine *engine, struct alarm *alarm);
 /* At `time` itself, period boundaries come before its rows and deadlines after them. */
 void fire_alarms(struct engine *engine, int64_t time, bool after_rows);

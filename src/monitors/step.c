@@ -1,20 +1,12 @@
 /* One step: a row or a timer goes through every statistic, and so do the updates that it causes. */
-#include "monitors/state.h"
+#include "monitors/monitor.h"
 
-/* One statistic and one key, during a step. */
-struct turn {
-    struct engine *engine;
-    struct measure_state *state;
-    struct cause cause;
-    struct frame frame;
-};
-
-static bool is_triggered(const struct turn *turn, const struct trigger *trigger)
+bool is_triggered(const struct turn *turn, const struct trigger *trigger)
 {
     const struct cause *cause = &turn->cause;
 
     if (cause->alarm)
-        return !cause->alarm->instance && trigger->timers >> cause->alarm->timer & 1;
+        return !cause->alarm->owner && trigger->timers >> cause->alarm->timer & 1;
     if (cause->row)
         return trigger->on_rows && datum_is_true(evaluate(trigger->on_rows, &turn->frame));
     FOR_EACH (struct update_source, source, trigger->updates)
@@ -24,13 +16,23 @@ static bool is_triggered(const struct turn *turn, const struct trigger *trigger)
     return false;
 }
 
-static bool passes_guard(struct turn *turn, const struct trigger *trigger)
+bool passes_guard(struct turn *turn, const struct trigger *trigger)
 {
     struct datum verdict =
         trigger->guard ? evaluate(trigger->guard, &turn->frame) : datum_truth(true);
 
     turn->state->omissions.unknown += verdict.is_failure;
     return datum_is_true(verdict);
+}
+
+void post_update(struct engine *engine, const struct measure *measure, const struct key *key,
+                 struct datum value, bool is_closing)
+{
+    struct update update = {measure, is_closing, {key->count}, datum_copy(value)};
+
+    for (unsigned i = 0; i < key->count; i++)
+        update.key.values[i] = datum_copy(key->values[i]);
+    g_array_append_val(engine->updates, update);
 }
 
 static void announce(struct turn *turn, const struct memory *memory,
@@ -44,14 +46,8 @@ static void announce(struct turn *turn, const struct memory *memory,
     struct reading reading = reading_of(engine, measure, turn->frame.key, memory);
     reading.occasion = is_closing ? OCCASION_CLOSED : OCCASION_UPDATE;
     reading.opened = instance ? instance->opened : 0;
-    if (measure->is_watched) {
-        struct update update = {
-            measure, is_closing, {reading.key->count}, datum_copy(reading.value)};
-
-        for (unsigned i = 0; i < update.key.count; i++)
-            update.key.values[i] = datum_copy(reading.key->values[i]);
-        g_array_append_val(engine->updates, update);
-    }
+    if (measure->is_watched)
+        post_update(engine, measure, reading.key, reading.value, is_closing);
     if (measure->is_emitted || is_closing)
         engine->listener.on_reading(&reading, engine->listener.context);
 }
@@ -133,12 +129,10 @@ static void open_instance(struct turn *turn, struct group *group, bool is_update
     memory_init(&instance->memory, state->measure);
     if (state->keeps_opening && turn->cause.row)
         keep_opening(instance, turn->engine->network, turn->cause.row);
+    instance->deadline = (struct alarm){.state = state, .group = group, .owner = instance};
     if (statistic->duration)
-        instance->deadline = set_alarm(
-            turn->engine, (struct alarm){.due = instance->opened + (int64_t)statistic->duration,
-                                         .state = state,
-                                         .group = group,
-                                         .instance = instance});
+        set_alarm(turn->engine, &instance->deadline,
+                  instance->opened + (int64_t)statistic->duration, false);
     g_queue_push_tail_link(&group->instances, &instance->link);
     state->instances++;
     if (is_updated && statistic->includes_opening)
@@ -205,6 +199,10 @@ static void step_key(struct turn *turn, const struct key *key)
     const struct measure *measure = turn->state->measure;
 
     turn->frame.key = key;
+    if (turn->state->kind) {
+        step_monitor(turn);
+        return;
+    }
     bool opens = is_triggered(turn, &measure->opening) && passes_guard(turn, &measure->opening);
     struct group *group = find_group(turn->state, key);
     bool updates = !is_interval(measure) && is_triggered(turn, &measure->update) &&
@@ -214,8 +212,8 @@ static void step_key(struct turn *turn, const struct key *key)
         group = new_group(turn, key);
     if (!group)
         return;
-    if (turn->cause.alarm && turn->cause.alarm->instance)
-        close_instance(turn, group, turn->cause.alarm->instance);
+    if (turn->cause.alarm && turn->cause.alarm->owner)
+        close_instance(turn, group, turn->cause.alarm->owner);
     else if (is_interval(measure))
         step_interval(turn, group, opens);
     else if (updates)
@@ -262,6 +260,16 @@ static void step_alarm(struct turn *turn)
         step_key(turn, key);
 }
 
+static bool wants_update(const struct turn *turn)
+{
+    const struct chart *chart = turn->state->measure->chart;
+
+    for (int i = 0; chart && i < chart->event_count; i++)
+        if (is_triggered(turn, &chart->events[i]))
+            return true;
+    return false;
+}
+
 static void step_update(struct turn *turn, struct update update)
 {
     const struct measure *measure = turn->state->measure;
@@ -269,8 +277,8 @@ static void step_update(struct turn *turn, struct update update)
     turn->cause = (struct cause){.update = &update};
     turn->frame.row = NULL;
     turn->frame.update = &update;
-    if (is_triggered(turn, &measure->update) || is_triggered(turn, &measure->opening) ||
-        is_triggered(turn, &measure->closing)) {
+    if (wants_update(turn) || is_triggered(turn, &measure->update) ||
+        is_triggered(turn, &measure->opening) || is_triggered(turn, &measure->closing)) {
         struct key key = project_key(&update.key, update.measure->keys, measure->keys);
 
         step_key(turn, &key);
@@ -281,8 +289,10 @@ static void step_update(struct turn *turn, struct update update)
 
 void take_step(struct engine *engine, struct cause cause)
 {
+    engine->steps++;
+    engine->row = cause.row;
     FOR_EACH_POINTER (struct measure_state, state, engine->streamed) {
-        struct turn turn = {engine, state, cause, frame_for(engine, state->measure, NULL)};
+        struct turn turn = {engine, state, NULL, cause, frame_for(engine, state->measure, NULL)};
         guint from_below = state->measure->inputs->len ? engine->updates->len : 0;
 
         turn.frame.row = cause.row;
@@ -293,6 +303,9 @@ void take_step(struct engine *engine, struct cause cause)
         for (guint i = 0; i < from_below; i++)
             step_update(&turn, *ELEMENT(struct update, engine->updates, i));
     }
+    engine->row = NULL;
+    if (!engine->updates->len)
+        return;
     FOR_EACH (struct update, update, engine->updates) {
         datum_free(&update->value);
         for (unsigned i = 0; i < update->key.count; i++)

@@ -90,7 +90,8 @@ static bool keep_open(struct turn *turn, GPtrArray *owed, guint count)
         const struct term *residual = owed->pdata[i];
 
         has_failed |= residual_is(terms, residual, false);
-        if (residual == previous || residual_is(terms, residual, false) || residual_is(terms, residual, true))
+        if (residual == previous || residual_is(terms, residual, false) ||
+            residual_is(terms, residual, true))
             continue;
         if (turn->state->instances + kept >= turn->engine->capacity + count)
             turn->state->omissions.refused++;
@@ -98,7 +99,8 @@ static bool keep_open(struct turn *turn, GPtrArray *owed, guint count)
             owed->pdata[kept++] = (void *)residual;
     }
     owed->len = kept;
-    turn->state->instances += (size_t)kept - (turn->state->measure->temporal->rearms ? count : kept);
+    turn->state->instances +=
+        (size_t)kept - (turn->state->measure->temporal->rearms ? count : kept);
     return has_failed;
 }
 
@@ -109,7 +111,8 @@ static void collect_garbage(struct measure_state *state)
 
     g_hash_table_iter_init(&groups, state->groups);
     while (g_hash_table_iter_next(&groups, NULL, &group))
-        FOR_EACH_POINTER (const struct term, residual, ((struct obligations *)((struct group *)group)->monitor)->owed)
+        FOR_EACH_POINTER (const struct term, residual,
+                          ((struct obligations *)((struct group *)group)->monitor)->owed)
             residual_mark(residual);
     terms_sweep(state->shared);
 }
@@ -129,7 +132,8 @@ static void step_temporal(struct turn *turn, void *monitor)
 
     bool is_known = next_past(terms, next);
     for (guint i = 0; is_known && i < count + measure->temporal->rearms; i++) {
-        const struct term *residual = residual_advance(terms, i < count ? owed->pdata[i] : residual_of_formula(terms));
+        const struct term *residual =
+            residual_advance(terms, i < count ? owed->pdata[i] : residual_of_formula(terms));
 
         g_ptr_array_add(owed, (void *)residual);
         is_known = residual != NULL;
@@ -137,7 +141,7 @@ static void step_temporal(struct turn *turn, void *monitor)
     if (!is_known) {
         owed->len = count;
         turn->state->omissions.unknown++;
-        turn->state->verdicts[TRUTH_UNKNOWN]++;
+        turn->state->counts.verdicts[TRUTH_UNKNOWN]++;
         return;
     }
     memcpy(obligations->past, next, past_count(terms));
@@ -148,7 +152,7 @@ static void step_temporal(struct turn *turn, void *monitor)
     if (keep_open(turn, owed, count))
         report(turn, obligations, false);
     else
-        turn->state->verdicts[TRUTH_TRUE]++;
+        turn->state->counts.verdicts[TRUTH_TRUE]++;
     if (terms_need_sweeping(terms))
         collect_garbage(turn->state);
 }
@@ -157,7 +161,8 @@ static bool temporal_is_idle(const struct measure *measure, const void *monitor)
 {
     const struct obligations *obligations = monitor;
 
-    return measure->temporal->rearms && !obligations->owed->len && !obligations->trace.length && !obligations->has_past;
+    return measure->temporal->rearms && !obligations->owed->len && !obligations->trace.length &&
+           !obligations->has_past;
 }
 
 static size_t finish_temporal(struct turn *turn, void *monitor, bool is_final)
@@ -188,5 +193,6 @@ static void release_terms(struct measure_state *state)
         terms_free(state->shared);
 }
 
-const struct monitor_kind temporal_kind = {wakes_temporal, create_temporal, step_temporal, temporal_is_idle,
-                                           finish_temporal, destroy_temporal, release_terms};
+const struct monitor_kind temporal_kind = {wakes_temporal,   create_temporal, step_temporal,
+                                           temporal_is_idle, finish_temporal, destroy_temporal,
+                                           release_terms};

@@ -51,7 +51,8 @@ static const struct timer *timer_of(const struct measure_state *state, unsigned 
     return ELEMENT(struct timer, state->measure->timers, index);
 }
 
-void restart_timer(struct engine *engine, struct measure_state *state, struct group *group, unsigned timer, int64_t from)
+void restart_timer(struct engine *engine, struct measure_state *state, struct group *group,
+                   unsigned timer, int64_t from)
 {
     struct alarm **alarms = group ? &group->timers : &state->timers;
 
@@ -60,13 +61,15 @@ void restart_timer(struct engine *engine, struct measure_state *state, struct gr
     alarm->state = state;
     alarm->group = group;
     alarm->timer = timer;
-    set_alarm(engine, alarm, from + (int64_t)timer_of(state, timer)->nanoseconds, timer_of(state, timer)->repeats);
+    set_alarm(engine, alarm, from + (int64_t)timer_of(state, timer)->nanoseconds,
+              timer_of(state, timer)->repeats);
 }
 
 void start_key_timers(struct engine *engine, struct measure_state *state, struct group *group)
 {
     for (guint i = 0; i < state->measure->timers->len; i++)
-        if (timer_of(state, i)->reset && engine->start + (int64_t)timer_of(state, i)->nanoseconds >= engine->now)
+        if (timer_of(state, i)->reset &&
+            engine->start + (int64_t)timer_of(state, i)->nanoseconds >= engine->now)
             restart_timer(engine, state, group, i, engine->start);
 }
 
@@ -91,7 +94,9 @@ void fire_alarms(struct engine *engine, int64_t time, bool after_rows)
         struct alarm fired = *first;
         if (!fired.group && is_boundary(&fired))
             restart_timer(engine, fired.state, NULL, fired.timer, fired.due);
+        engine->is_after_rows = !is_boundary(&fired);
         take_step(engine, (struct cause){.alarm = &fired});
+        engine->is_after_rows = false;
     }
     engine->now = MAX(engine->now, time);
 }

@@ -14,12 +14,15 @@ static const char *contract_name(const struct statistic *statistic)
 }
 
 /* A target's string is shown only on request, and its length otherwise. */
-static bool is_hidden(const struct flag_report *report, const struct shown *shown, struct datum value)
+static bool is_hidden(const struct flag_report *report, const struct shown *shown,
+                      struct datum value)
 {
-    return value.kind == DATUM_TEXT && !report->shows_data && !g_str_has_prefix(shown->label, "env.") && strcmp(shown->label, "comm") != 0;
+    return value.kind == DATUM_TEXT && !report->shows_data &&
+           !g_str_has_prefix(shown->label, "env.") && strcmp(shown->label, "comm") != 0;
 }
 
-static const char *shown_label(const struct flag_report *report, const struct shown *shown, struct datum *value)
+static const char *shown_label(const struct flag_report *report, const struct shown *shown,
+                               struct datum *value)
 {
     if (!is_hidden(report, shown, *value))
         return shown->label;
@@ -29,12 +32,14 @@ static const char *shown_label(const struct flag_report *report, const struct sh
     return g_intern_string(label);
 }
 
-static void json_put_shown(struct sink *sink, const struct flag_report *report, const struct traced_row *traced)
+static void json_put_shown(struct sink *sink, const struct flag_report *report,
+                           const struct traced_row *traced)
 {
     json_open(sink, "values", '{');
     for (size_t i = 0; traced && i < traced->count; i++) {
         struct datum value = traced->values[i];
-        const char *label = shown_label(report, ELEMENT(struct shown, report->flag->measure->temporal->shown, i), &value);
+        const char *label = shown_label(
+            report, ELEMENT(struct shown, report->flag->measure->temporal->shown, i), &value);
 
         json_put_datum(sink, json_escape(label), value);
     }
@@ -80,7 +85,8 @@ void json_put_key(struct sink *sink, const struct measure *measure, const struct
         return;
     json_open(sink, "key", '{');
     for (guint i = 0; i < measure->keys->len; i++)
-        json_put_datum(sink, json_escape(ELEMENT(struct field, measure->keys, i)->name), key->values[i]);
+        json_put_datum(sink, json_escape(ELEMENT(struct field, measure->keys, i)->name),
+                       key->values[i]);
     json_close(sink, '}');
 }
 
@@ -112,12 +118,16 @@ void json_write_flag(struct sink *sink, const struct flag_report *report)
     json_end_batched_record(sink);
 }
 
-static void text_put_shown(struct sink *sink, const struct flag_report *report, const struct traced_row *traced)
+static void text_put_shown(struct sink *sink, const struct flag_report *report,
+                           const struct traced_row *traced)
 {
     for (size_t i = 0; traced && i < traced->count; i++) {
         struct datum value = traced->values[i];
 
-        text_put(sink, PLAIN, " %s=", shown_label(report, ELEMENT(struct shown, report->flag->measure->temporal->shown, i), &value));
+        text_put(sink, PLAIN, " %s=",
+                 shown_label(report,
+                             ELEMENT(struct shown, report->flag->measure->temporal->shown, i),
+                             &value));
         text_put_datum(sink, value);
     }
 }
@@ -129,7 +139,10 @@ void text_write_flag(struct sink *sink, const struct flag_report *report)
 
     text_put_time(sink, flag->time);
     if (flag->measure->statistic->kind != DECLARED_EVENT)
-        text_put(sink, flag->is_provisional ? CAUTION : ALARM, "%s: ", flag->is_provisional ? "still owed" : flag->measure->temporal ? "violation" : "flag");
+        text_put(sink, flag->is_provisional ? CAUTION : ALARM, "%s: ",
+                 flag->is_provisional      ? "still owed"
+                 : flag->measure->temporal ? "violation"
+                                           : "flag");
     text_put(sink, STRONG, "%s%s%s", flag->measure->name, *key ? " " : "", key);
     if (flag->row)
         text_put(sink, PLAIN, " at row %lu", flag->row->number);
@@ -139,7 +152,8 @@ void text_write_flag(struct sink *sink, const struct flag_report *report)
         text_put(sink, PLACE, " %s:%d", short_path(report->site->file), report->site->line);
     if (flag->measure->temporal)
         text_put_shown(sink, report, flag->shown);
-    text_put(sink, CAUTION, "%s%s%s", flag->is_incomplete ? " (incomplete)" : "", flag->is_partial ? " (partial window)" : "",
+    text_put(sink, CAUTION, "%s%s%s", flag->is_incomplete ? " (incomplete)" : "",
+             flag->is_partial ? " (partial window)" : "",
              report->is_killed ? " (the process was killed)" : "");
     text_end_line(sink);
     for (const GList *link = flag->trace ? flag->trace->head : NULL; link; link = link->next) {

@@ -20,6 +20,13 @@ static void append_string(GString *record, const char *bytes, size_t length)
 
 const char *json_escape(const char *text)
 {
+    const char *plain = text;
+
+    while (g_ascii_isprint(*plain) && *plain != '"' && *plain != '\\')
+        plain++;
+    if (!*plain)
+        return text;
+
     g_autoptr(GString) quoted = g_string_new(NULL);
 
     append_string(quoted, text, strlen(text));
@@ -155,6 +162,10 @@ void json_put_seconds(struct sink *sink, const char *key, int64_t nanoseconds)
 
 void json_put_time(struct sink *sink, int64_t time_ns)
 {
+    json_put_seconds(sink, "t", time_ns - sink->start_ns);
+    if (sink->start_wall_us == NO_CLOCK)
+        return;
+
     int64_t wall_us = sink->start_wall_us + (time_ns - sink->start_ns) / 1000;
     time_t second = wall_us / G_USEC_PER_SEC;
     struct tm parts;
@@ -163,7 +174,6 @@ void json_put_time(struct sink *sink, int64_t time_ns)
         strftime(sink->second_text, sizeof(sink->second_text), "\"%Y-%m-%dT%H:%M:%S",
                  gmtime_r(&second, &parts));
     sink->formatted_second = second;
-    json_put_seconds(sink, "t", time_ns - sink->start_ns);
     append_fraction(g_string_append(begin_field(sink, "time"), sink->second_text), wall_us);
     g_string_append_c(sink->record, 'Z');
     g_string_append_c(sink->record, '"');

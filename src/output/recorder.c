@@ -64,9 +64,10 @@ void record_row(struct sink *sink, const struct network *network, const struct r
     json_end_batched_record(sink);
 }
 
-void record_loss(struct sink *sink, const char *event)
+void record_loss(struct sink *sink, int64_t time, const char *event)
 {
     json_begin_record(sink, "loss");
+    json_put_count(sink, "ns", MAX(time - sink->start_ns - 1, 0));
     json_put_text(sink, "event", event);
     json_end_batched_record(sink);
 }

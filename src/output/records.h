@@ -1,4 +1,4 @@
-/* The records of a live run, in each format. */
+/* The records of a run, in each format. */
 #pragma once
 
 #include "monitors/engine.h"
@@ -11,6 +11,14 @@ struct event_names {
     const char *event, **columns;
 };
 
+struct flag_report {
+    const struct flag *flag;
+    uint32_t pid; /* 0 for a log */
+    bool shows_data, is_killed;
+    const struct code_place *site;
+    enum response response;
+};
+
 struct record_writer {
     void (*event)(struct sink *sink, const struct stream *stream, const struct event_names *names,
                   const struct row *row);
@@ -21,6 +29,7 @@ struct record_writer {
     void (*ready)(struct sink *sink, const struct plan *plan);
     void (*violation)(struct sink *sink, const struct violation *violation);
     void (*summary)(struct sink *sink, const struct totals *totals);
+    void (*flag)(struct sink *sink, const struct flag_report *report);
 };
 
 extern const struct record_writer json_records, text_records;
@@ -34,6 +43,15 @@ void text_write_event(struct sink *sink, const struct stream *stream,
                       const struct event_names *names, const struct row *row);
 void text_write_reading(struct sink *sink, const struct reading *reading);
 void text_write_statistic(struct sink *sink, const struct measure *measure, const GArray *readings);
+void json_write_flag(struct sink *sink, const struct flag_report *report);
+void text_write_flag(struct sink *sink, const struct flag_report *report);
+
+void json_put_place(struct sink *sink, const char *key, const struct code_place *place);
+void json_put_key(struct sink *sink, const struct measure *measure, const struct key *key);
+void text_put_datum(struct sink *sink, struct datum datum);
+void text_put_time(struct sink *sink, int64_t time);
+/* The caller frees it. */
+char *key_to_text(const struct sink *sink, const struct measure *measure, const struct key *key);
 /* Shows what has been put in the record as a panel, cut to the terminal, that the next output
  * replaces. */
 void text_show_panel(struct sink *sink);
@@ -57,6 +75,7 @@ static const struct loss_description loss_descriptions[LOSS_CAUSES] = {
     [LOSS_HEAP_TABLE] = {"heap_table", "heap blocks that found the table of blocks full"},
     [LOSS_DESCENDANT] = {"descendants", "child processes, which were not traced"},
     [LOSS_EXEC] = {"exec", "programs started by exec, which were not traced"},
+    [LOSS_CUT_RECORDING] = {"cut_recording", "ends of recordings, which were never written"},
     [LOSS_MAIN_THREAD] = {"main_thread_exit",
                           "exits of the main thread, after which calls were not seen"},
 };

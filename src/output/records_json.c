@@ -44,7 +44,7 @@ static void write_ready(struct sink *sink, const struct plan *plan)
     json_end_record(sink);
 }
 
-static void put_place(struct sink *sink, const char *key, const struct code_place *place)
+void json_put_place(struct sink *sink, const char *key, const struct code_place *place)
 {
     json_open(sink, key, '{');
     json_put_text(sink, "function", place->function);
@@ -93,7 +93,7 @@ static void put_buffer(struct sink *sink, const struct found_buffer *buffer)
         json_put_count(sink, "size", buffer->size);
     json_put_text(sink, "name", buffer->name);
     if (buffer->origin.module)
-        put_place(sink, buffer->is_allocation ? "allocated" : "declared", &buffer->origin);
+        json_put_place(sink, buffer->is_allocation ? "allocated" : "declared", &buffer->origin);
     json_close(sink, '}');
 }
 
@@ -113,10 +113,10 @@ static void write_violation(struct sink *sink, const struct violation *violation
     json_close(sink, '}');
     if (violation->buffer.region)
         put_buffer(sink, &violation->buffer);
-    put_place(sink, "site", ELEMENT(struct code_place, violation->stack, violation->site));
+    json_put_place(sink, "site", ELEMENT(struct code_place, violation->stack, violation->site));
     json_open(sink, "stack", '[');
     FOR_EACH (struct code_place, place, violation->stack)
-        put_place(sink, NULL, place);
+        json_put_place(sink, NULL, place);
     json_close(sink, ']');
     json_put_text(sink, "response", violation->response == RESPONSE_KILL ? "kill" : "log");
     json_put_flag(sink, "killed", violation->is_killed);
@@ -148,11 +148,23 @@ static void put_details(struct sink *sink, const struct totals *totals)
     FOR_EACH (struct site_total, site, totals->sites) {
         json_open(sink, NULL, '{');
         put_check(sink, site->check);
-        put_place(sink, "site", &site->site);
+        json_put_place(sink, "site", &site->site);
         json_put_count(sink, "count", site->count);
         json_close(sink, '}');
     }
     json_close(sink, ']');
+}
+
+static void put_monitors(struct sink *sink, const struct totals *totals)
+{
+    json_open(sink, "monitors", '{');
+    FOR_EACH (struct monitor_total, monitor, totals->monitors) {
+        json_open(sink, json_escape(monitor->measure->name), '{');
+        json_put_count(sink, "raised", monitor->counts.verdicts[TRUTH_FALSE]);
+        json_put_count(sink, "pending", monitor->counts.pending);
+        json_close(sink, '}');
+    }
+    json_close(sink, '}');
 }
 
 static void put_events(struct sink *sink, const struct totals *totals)
@@ -161,7 +173,7 @@ static void put_events(struct sink *sink, const struct totals *totals)
     json_put_count(sink, "late", totals->late_rows);
     json_open(sink, "events", '{');
     FOR_EACH (struct omissions_total, event, totals->events) {
-        json_open(sink, event->name, '{');
+        json_open(sink, json_escape(event->name), '{');
         json_put_count(sink, "unknown", event->omissions.unknown);
         json_put_count(sink, "sampled_out", event->omissions.skipped);
         json_close(sink, '}');
@@ -183,19 +195,22 @@ static void put_events(struct sink *sink, const struct totals *totals)
 
 static void write_summary(struct sink *sink, const struct totals *totals)
 {
+    uint64_t pending = 0;
+
     json_begin_record(sink, "summary");
-    json_put_time(sink, monotonic_ns());
+    json_put_time(sink, totals->end_ns);
     json_open(sink, "calls", '{');
     FOR_EACH (struct call_total, calls, totals->calls)
         json_put_count(sink, json_escape(calls->function), calls->count);
     json_close(sink, '}');
     json_put_count(sink, "violations", totals->verdicts.by_truth[TRUTH_FALSE]);
     json_put_count(sink, "suppressed", totals->verdicts.suppressed);
-    json_put_count(sink, "flags", 0);
+    json_put_count(sink, "flags", totals->flags);
     json_open(sink, "checks", '{');
     put_verdicts(sink, &totals->verdicts);
     json_close(sink, '}');
     put_details(sink, totals);
+    put_monitors(sink, totals);
     put_events(sink, totals);
     json_put_count(sink, "lost", total_lost(totals));
     json_open(sink, "losses", '{');
@@ -205,6 +220,9 @@ static void write_summary(struct sink *sink, const struct totals *totals)
     json_close(sink, '}');
     json_open(sink, "pending", '{');
     json_put_count(sink, "returns", totals->unreturned);
+    FOR_EACH (struct monitor_total, monitor, totals->monitors)
+        pending += monitor->counts.pending;
+    json_put_count(sink, "obligations", pending);
     json_close(sink, '}');
     if (totals->has_exited)
         json_put_count(sink, "exit_status", shell_status(totals->wait_status));
@@ -213,6 +231,6 @@ static void write_summary(struct sink *sink, const struct totals *totals)
     json_end_record(sink);
 }
 
-const struct record_writer json_records = {json_write_event,     json_write_reading,
-                                           json_write_statistic, write_ready,
-                                           write_violation,      write_summary};
+const struct record_writer json_records = {
+    json_write_event, json_write_reading, json_write_statistic, write_ready,
+    write_violation,  write_summary,      json_write_flag};

@@ -251,8 +251,12 @@ static void write_summary(struct sink *sink, const struct totals *totals)
     text_put(sink, violations ? ALARM : GOOD, "%lu violation%s", violations, plural(violations));
     if (totals->verdicts.suppressed)
         text_put(sink, PLAIN, " and %llu suppressed", totals->verdicts.suppressed);
-    text_put(sink, PLAIN, " in %lu call%s over %.1f s", calls, plural(calls),
-             (double)(monotonic_ns() - sink->start_ns) / 1e9);
+    if (totals->monitors->len)
+        text_put(sink, totals->flags ? ALARM : GOOD, " and %lu flag%s", totals->flags,
+                 plural(totals->flags));
+    calls = totals->is_replay ? totals->rows : calls;
+    text_put(sink, PLAIN, " in %lu %s%s over %.1f s", calls, totals->is_replay ? "row" : "call",
+             plural(calls), (double)(totals->end_ns - sink->start_ns) / 1e9);
     if (totals->has_exited && WIFSIGNALED(totals->wait_status))
         text_put(sink, PLAIN, "; the target died of signal %d (%s)", WTERMSIG(totals->wait_status),
                  strsignal(WTERMSIG(totals->wait_status)));
@@ -263,6 +267,11 @@ static void write_summary(struct sink *sink, const struct totals *totals)
     FOR_EACH (struct site_total, site, totals->sites) {
         text_put(sink, PLAIN, "  %lu x %s in ", site->count, site->check->contract->name);
         put_place(sink, &site->site);
+        text_end_line(sink);
+    }
+    FOR_EACH (struct monitor_total, monitor, totals->monitors) {
+        text_put(sink, PLAIN, "  %s: %lu raised, %lu pending", monitor->measure->name,
+                 monitor->counts.verdicts[TRUTH_FALSE], monitor->counts.pending);
         text_end_line(sink);
     }
     put_check_table(sink, totals);
@@ -282,6 +291,6 @@ static void write_summary(struct sink *sink, const struct totals *totals)
     sink_flush(sink);
 }
 
-const struct record_writer text_records = {text_write_event,     text_write_reading,
-                                           text_write_statistic, write_ready,
-                                           write_violation,      write_summary};
+const struct record_writer text_records = {
+    text_write_event, text_write_reading, text_write_statistic, write_ready,
+    write_violation,  write_summary,      text_write_flag};

@@ -95,6 +95,18 @@ void sink_start_clock(struct sink *sink)
     sink->start_wall_us = g_get_real_time();
 }
 
+void sink_share_clock(struct sink *sink, const struct sink *original)
+{
+    sink->start_ns = original->start_ns;
+    sink->start_wall_us = original->start_wall_us;
+}
+
+void sink_append(struct sink *sink)
+{
+    sink->awaits_truncation = false;
+    fcntl(sink->fd, F_SETFL, O_APPEND);
+}
+
 static void note_failure(struct sink *sink)
 {
     sink->is_closed = true;

@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+#define NO_CLOCK INT64_MIN /* as start_wall_us: the times are not dates */
+
 enum format { FORMAT_AUTOMATIC, FORMAT_JSON, FORMAT_TEXT };
 
 struct sink {
@@ -29,6 +31,10 @@ struct sink {
 bool sink_open(struct sink *sink, const char *path, enum format format);
 /* The moment from which records count `t`. */
 void sink_start_clock(struct sink *sink);
+
+void sink_share_clock(struct sink *sink, const struct sink *original);
+/* Keeps what the file holds, and writes after it. */
+void sink_append(struct sink *sink);
 
 /* Writes and empties sink->record. */
 void sink_flush(struct sink *sink);

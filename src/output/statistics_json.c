@@ -18,8 +18,12 @@ void json_write_event(struct sink *sink, const struct stream *stream,
     json_begin_record(sink, "event");
     json_put_time(sink, row->time);
     json_put_escaped(sink, "name", names->event);
-    json_put_count(sink, "pid", row->pid);
-    json_put_count(sink, "tid", row->tid);
+    if (row->pid) {
+        json_put_count(sink, "pid", row->pid);
+        json_put_count(sink, "tid", row->tid);
+    } else {
+        json_put_count(sink, "row", row->number);
+    }
     json_open(sink, "values", '{');
     FOR_EACH (unsigned, column, stream->printed)
         json_put_datum(sink, names->columns[*column], row->columns[stream->event->index][*column]);
@@ -54,8 +58,7 @@ static void put_omissions(struct sink *sink, const struct omissions *omissions)
         json_put_count(sink, "skipped", omissions->skipped);
 }
 
-static void put_reading(struct sink *sink, const struct reading *reading,
-                        const char *const *key_names)
+void json_write_reading(struct sink *sink, const struct reading *reading)
 {
     static const char *const occasions[] = {"report", "open", "closed", "update"};
     const struct measure *measure = reading->measure;
@@ -63,12 +66,7 @@ static void put_reading(struct sink *sink, const struct reading *reading,
     json_begin_record(sink, "stat");
     json_put_time(sink, reading->time);
     json_put_escaped(sink, "name", measure->name);
-    if (measure->keys->len) {
-        json_open(sink, "key", '{');
-        for (guint i = 0; i < measure->keys->len; i++)
-            json_put_datum(sink, key_names[i], reading->key->values[i]);
-        json_close(sink, '}');
-    }
+    json_put_key(sink, measure, reading->key);
     if (is_table(measure))
         put_table(sink, reading);
     else
@@ -86,23 +84,8 @@ static void put_reading(struct sink *sink, const struct reading *reading,
     json_end_batched_record(sink);
 }
 
-static void put_readings(struct sink *sink, const struct measure *measure,
-                         const struct reading *readings, size_t count)
-{
-    const char *key_names[MAX_KEYS] = {0};
-
-    for (guint i = 0; i < measure->keys->len; i++)
-        key_names[i] = json_escape(ELEMENT(struct field, measure->keys, i)->name);
-    for (size_t i = 0; i < count; i++)
-        put_reading(sink, &readings[i], key_names);
-}
-
-void json_write_reading(struct sink *sink, const struct reading *reading)
-{
-    put_readings(sink, reading->measure, reading, 1);
-}
-
 void json_write_statistic(struct sink *sink, const struct measure *measure, const GArray *readings)
 {
-    put_readings(sink, measure, (const struct reading *)(void *)readings->data, readings->len);
+    FOR_EACH (struct reading, reading, readings)
+        json_write_reading(sink, reading);
 }

@@ -26,14 +26,14 @@ static char *datum_to_text(const struct sink *sink, struct datum datum)
     return g_string_free(text, false);
 }
 
-static void put_datum(struct sink *sink, struct datum datum)
+void text_put_datum(struct sink *sink, struct datum datum)
 {
     g_autofree char *text = datum_to_text(sink, datum);
 
     text_put(sink, STRONG, "%s", text);
 }
 
-static void put_time(struct sink *sink, int64_t time)
+void text_put_time(struct sink *sink, int64_t time)
 {
     text_put(sink, FAINT, "%11.6f  ", (double)(time - sink->start_ns) / 1e9);
 }
@@ -41,26 +41,26 @@ static void put_time(struct sink *sink, int64_t time)
 void text_write_event(struct sink *sink, const struct stream *stream,
                       const struct event_names *names, const struct row *row)
 {
-    put_time(sink, row->time);
-    text_put(sink, FAINT, "%-7u ", row->tid);
+    text_put_time(sink, row->time);
+    text_put(sink, FAINT, "%-7lu ", row->tid ?: row->number);
     text_put(sink, PLACE, "%s", stream->event->name);
     FOR_EACH (unsigned, column, stream->printed) {
         text_put(sink, PLAIN, " %s=", ELEMENT(struct column, stream->columns, *column)->label);
-        put_datum(sink, row->columns[stream->event->index][*column]);
+        text_put_datum(sink, row->columns[stream->event->index][*column]);
     }
     text_end_line(sink);
     sink_flush_when_full(sink);
 }
 
-static char *key_to_text(const struct sink *sink, const struct reading *reading)
+char *key_to_text(const struct sink *sink, const struct measure *measure, const struct key *key)
 {
     GString *text = g_string_new(NULL);
 
-    for (guint i = 0; i < reading->measure->keys->len; i++) {
-        g_autofree char *value = datum_to_text(sink, reading->key->values[i]);
+    for (guint i = 0; i < measure->keys->len; i++) {
+        g_autofree char *value = datum_to_text(sink, key->values[i]);
 
         g_string_append_printf(text, "%s%s=%s", i ? " " : "",
-                               ELEMENT(struct field, reading->measure->keys, i)->name, value);
+                               ELEMENT(struct field, measure->keys, i)->name, value);
     }
     return g_string_free(text, false);
 }
@@ -110,11 +110,11 @@ static void put_value(struct sink *sink, const struct reading *reading, bool wit
     if (reading->measure->settings.aggregate == AGGREGATE_MEDIAN && !reading->value.kind &&
         tally_total(reading->memory->tally)) {
         text_put(sink, PLAIN, "between ");
-        put_datum(sink, memory_middle(reading->memory, false));
+        text_put_datum(sink, memory_middle(reading->memory, false));
         text_put(sink, PLAIN, " and ");
-        put_datum(sink, memory_middle(reading->memory, true));
+        text_put_datum(sink, memory_middle(reading->memory, true));
     } else if (!is_table(reading->measure)) {
-        put_datum(sink, reading->value);
+        text_put_datum(sink, reading->value);
     }
     if (reading->occasion == OCCASION_OPEN || reading->occasion == OCCASION_CLOSED)
         text_put(sink, FAINT, "  (%s %.3f s)",
@@ -129,9 +129,9 @@ static void put_value(struct sink *sink, const struct reading *reading, bool wit
 
 void text_write_reading(struct sink *sink, const struct reading *reading)
 {
-    g_autofree char *key = key_to_text(sink, reading);
+    g_autofree char *key = key_to_text(sink, reading->measure, reading->key);
 
-    put_time(sink, reading->time);
+    text_put_time(sink, reading->time);
     text_put(sink, PLACE, "%s", reading->measure->name);
     text_put(sink, PLAIN, " %s%s ", key, *key ? ":" : "");
     put_value(sink, reading, true);
@@ -164,7 +164,7 @@ void text_write_statistic(struct sink *sink, const struct measure *measure, cons
     g_array_set_size(sorted,
                      sink->is_terminal ? MIN(sorted->len, MOST_ROWS_ON_TERMINAL) : sorted->len);
     FOR_EACH (struct reading, reading, sorted) {
-        g_ptr_array_add(keys, key_to_text(sink, reading));
+        g_ptr_array_add(keys, key_to_text(sink, reading->measure, reading->key));
         width = MAX(width, (int)MIN(strlen(keys->pdata[keys->len - 1]), WIDEST_LABEL));
     }
     for (guint i = 0; i < sorted->len; i++) {

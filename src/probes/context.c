@@ -20,34 +20,43 @@ static void set(struct context *context, const char *label, struct datum value)
 static char *read_entry(pid_t pid, const char *entry, size_t *size)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, entry);
-    char *text = NULL;
+    char *text;
 
-    g_file_get_contents(path, &text, size, NULL);
-    return text;
+    return g_file_get_contents(path, &text, size, NULL) ? g_steal_pointer(&text) : NULL;
 }
 
 static void read_resources(struct context *context)
 {
-    g_autofree char *text = read_entry(context->pid, "stat", NULL), *path = g_strdup_printf("/proc/%d/fd", context->pid);
-    g_auto(GStrv) fields = text && strrchr(text, ')') ? g_strsplit(strrchr(text, ')') + 2, " ", -1) : NULL;
+    g_autofree char *text = read_entry(context->pid, "stat", NULL);
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd", context->pid);
+    const char *name_end = text ? strrchr(text, ')') : NULL;
+    g_auto(GStrv) fields = g_strsplit(name_end ? name_end + 2 : "", " ", -1);
     g_autoptr(GDir) descriptors = g_dir_open(path, 0, NULL);
     int count = 0;
 
     context->read_at = monotonic_ns();
-    if (!fields || !descriptors || g_strv_length(fields) <= STAT_RESIDENT_PAGES || !strtol(fields[STAT_RESIDENT_PAGES], NULL, 10))
+    if (!descriptors || g_strv_length(fields) <= STAT_RESIDENT_PAGES ||
+        !strtol(fields[STAT_RESIDENT_PAGES], NULL, 10))
         return;
     while (g_dir_read_name(descriptors))
         count++;
     set(context, "res.fds", datum_integer(count));
     set(context, "res.threads", datum_integer(strtol(fields[STAT_THREADS], NULL, 10)));
-    set(context, "res.rss", datum_integer((wide_integer)strtol(fields[STAT_RESIDENT_PAGES], NULL, 10) * sysconf(_SC_PAGESIZE)));
-    set(context, "res.cpu", datum_integer((wide_integer)(strtol(fields[STAT_USER_TICKS], NULL, 10) + strtol(fields[STAT_SYSTEM_TICKS], NULL, 10)) *
-                                          NS_PER_SECOND / sysconf(_SC_CLK_TCK)));
+    set(context, "res.rss",
+        datum_integer((wide_integer)strtol(fields[STAT_RESIDENT_PAGES], NULL, 10) *
+                      sysconf(_SC_PAGESIZE)));
+    set(context, "res.cpu",
+        datum_integer((wide_integer)(strtol(fields[STAT_USER_TICKS], NULL, 10) +
+                                     strtol(fields[STAT_SYSTEM_TICKS], NULL, 10)) *
+                      NS_PER_SECOND / sysconf(_SC_CLK_TCK)));
 }
 
 struct context context_new(pid_t pid)
 {
-    struct context context = {pid, 0, keep_with(g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), (GDestroyNotify)g_hash_table_unref)};
+    struct context context = {
+        pid, 0,
+        keep_with(g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                  (GDestroyNotify)g_hash_table_unref)};
     size_t size = 0;
     char *variables = keep(read_entry(pid, "environ", &size));
     g_autofree char *status = read_entry(pid, "status", NULL);
@@ -63,7 +72,8 @@ struct context context_new(pid_t pid)
         const struct passwd *user = getpwuid(uid);
 
         set(&context, "env.uid", datum_integer(uid));
-        set(&context, "env.user", user ? datum_text(keep(g_strdup(user->pw_name))) : datum_undefined());
+        set(&context, "env.user",
+            user ? datum_text(keep(g_strdup(user->pw_name))) : datum_undefined());
     }
     read_resources(&context);
     return context;

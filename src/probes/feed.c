@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "probes/context.h"
 #include "probes/packed.h"
 #include "probes/sampling.h"
 #include "probes/snapshot.h"
@@ -21,7 +22,9 @@ struct feed {
     struct engine *engine;
     struct ring_buffer *ring;
     struct sampler sampler;
+    struct context context;
     struct row row;
+    struct datum *values;
     uint64_t sending_misses; /* a mask of events */
     uint64_t rows, late_rows;
     int64_t clock; /* up to which timers have fired */
@@ -49,7 +52,7 @@ static int take_row(void *context, void *data, size_t size)
     struct feed *feed = context;
     const struct row_message *message = data;
     const __u64 *words = message->words;
-    struct datum values[ROW_WORDS / 2], *next = values;
+    struct datum *next = feed->values;
     struct row *row = &feed->row;
 
     if (feed->discards_rows) {
@@ -62,8 +65,9 @@ static int take_row(void *context, void *data, size_t size)
      * that time too fell within this probe's run, and taking it keeps all rows in order of time.
      */
     row->time = MAX(row->time, (int64_t)message->time);
-    feed->late_rows += row->time < feed->clock;
-    row->time = MAX(row->time, feed->clock);
+    feed->late_rows += row->time <= feed->clock;
+    row->time = MAX(row->time, feed->clock + 1);
+    row->number++;
     row->tid = message->tid;
     row->labels = message->labels & message->events;
     row->present = message->events & (message->labels | feed->sending_misses);
@@ -73,16 +77,11 @@ static int take_row(void *context, void *data, size_t size)
 
         row->columns[stream->event->index] = next;
         FOR_EACH (struct column, column, stream->columns)
-            *next++ = unpack_datum(&words, column->kind);
+            *next++ = column->is_context ? context_value(&feed->context, column->label)
+                                         : unpack_datum(&words, column->kind);
     }
     engine_step(feed->engine, row);
-    for (uint64_t rest = row->labels; rest; rest &= rest - 1) {
-        const struct stream *stream =
-            ELEMENT(struct stream, feed->network->streams, __builtin_ctzll(rest));
-
-        if (stream->is_emitted)
-            feed->settings.on_row(stream, row, feed->settings.listener.context);
-    }
+    feed->settings.on_row(row, feed->settings.listener.context);
     feed->has_backlog = ++feed->rows % ROWS_BETWEEN_LOOKS == 0 && monotonic_ns() > feed->turn_end;
     return feed->has_backlog ? -EAGAIN : 0;
 }
@@ -92,10 +91,12 @@ struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
 {
     struct feed *feed = KEEP_NEW(struct feed);
     const struct network *network = plan->program.network;
+    size_t columns = 0;
 
     *feed = (struct feed){.bpf = bpf,
                           .network = network,
                           .settings = *settings,
+                          .context = context_new(plan->process->pid),
                           .row.pid = plan->process->pid,
                           .has_warned = keep(g_new0(bool, network->measures->len))};
     if (sends_rows(network) &&
@@ -103,8 +104,11 @@ struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
         report_error("cannot map the ring buffer of rows: %s", strerror(errno));
         return NULL;
     }
-    FOR_EACH (struct stream, stream, network->streams)
+    FOR_EACH (struct stream, stream, network->streams) {
         feed->sending_misses |= (uint64_t)stream->sends_misses << stream->event->index;
+        columns += stream->columns->len;
+    }
+    feed->values = keep(g_new(struct datum, columns + 1));
     FOR_EACH_POINTER (const struct measure, measure, network->measures)
         bpf->bss->statistics[measure->index] = measure->settings;
     feed->engine = engine_new(network, settings->capacity, start, settings->listener);
@@ -125,19 +129,6 @@ bool feed_needs_pumping(const struct feed *feed)
     return feed->network->streams->len > 0;
 }
 
-static void warn_of_full_table(const struct measure *measure, size_t capacity)
-{
-    enum aggregate aggregate = measure->settings.aggregate;
-    const char *monitor = aggregate == AGGREGATE_MODE || aggregate == AGGREGATE_TOP ? "limit mode"
-                          : aggregate == AGGREGATE_MEDIAN || aggregate == AGGREGATE_QUANTILE
-                              ? "limit median"
-                              : NULL;
-
-    warn("the table of '%s' is full, so it is incomplete; raise --table-size from %zu%s%s%s",
-         measure->name, capacity, monitor ? ", or estimate it in constant memory with '" : "",
-         monitor ?: "", monitor ? "'" : "");
-}
-
 static uint64_t refusals(const struct feed *feed, const struct measure *measure)
 {
     return measure->is_streamed
@@ -145,10 +136,9 @@ static uint64_t refusals(const struct feed *feed, const struct measure *measure)
                : feed->bpf->bss->omissions[OMISSIONS_OF_STATISTIC(measure->owner->index)].refused;
 }
 
-static void note_losses(struct feed *feed)
+void feed_note_losses(struct feed *feed)
 {
     const struct tracer_bpf__bss *kernel = feed->bpf->bss;
-    uint64_t undecided = 0;
 
     for (int cause = 0; cause < LOSS_CAUSES; cause++)
         if (kernel->losses[cause] && cause != LOSS_RING_FULL && cause != LOSS_TABLE_FULL &&
@@ -156,14 +146,12 @@ static void note_losses(struct feed *feed)
             (cause != LOSS_DESCENDANT || feed->settings.follows_children))
             engine_note_loss(feed->engine, cause == LOSS_ROW_RING_FULL);
     FOR_EACH (struct stream, stream, feed->network->streams)
-        undecided |= (uint64_t)(kernel->omissions[stream->event->index].unknown > 0)
-                     << stream->event->index;
+        if (kernel->omissions[stream->event->index].unknown)
+            engine_doubt_event(feed->engine, stream->event);
     FOR_EACH_POINTER (const struct measure, measure, feed->network->measures) {
-        if (measure->events & undecided)
-            engine_doubt(feed->engine, measure->owner);
         if (!feed->has_warned[measure->index] && refusals(feed, measure)) {
             feed->has_warned[measure->index] = true;
-            warn_of_full_table(measure, feed->settings.capacity);
+            feed->settings.on_full_table(measure, feed->settings.capacity);
         }
     }
 }
@@ -172,7 +160,7 @@ struct engine *feed_snapshot(struct feed *feed)
 {
     if (feed->network->measures->len)
         take_snapshot(feed->bpf, feed->network, feed->engine);
-    note_losses(feed);
+    feed_note_losses(feed);
     return feed->engine;
 }
 
@@ -180,13 +168,13 @@ bool feed_pump(struct feed *feed, int64_t horizon)
 {
     int64_t began = monotonic_ns();
 
-    note_losses(feed);
+    feed_note_losses(feed);
     feed->turn_end = began + TURN_NS;
     feed->has_backlog = false;
     if (feed->ring)
         ring_buffer__consume(feed->ring);
     if (!feed->has_backlog) {
-        note_losses(feed);
+        feed_note_losses(feed);
         feed->clock = MAX(feed->clock, horizon ?: began - ROW_DELAY_NS);
         engine_advance(feed->engine, feed->clock);
     }
@@ -213,14 +201,5 @@ void feed_add_totals(struct feed *feed, struct totals *totals)
                                         feed->bpf->bss->omissions[stream->event->index]};
 
         g_array_append_val(totals->events, total);
-    }
-    FOR_EACH_POINTER (const struct measure, measure, feed->network->measures) {
-        struct omissions_total total = {measure->name,
-                                        *engine_omissions(feed->engine, measure->owner)};
-
-        if (measure->is_streamed)
-            totals->losses[LOSS_TABLE_FULL] += refusals(feed, measure);
-        if (engine_is_incomplete(feed->engine, measure))
-            g_array_append_val(totals->incomplete, total);
     }
 }

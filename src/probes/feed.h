@@ -15,7 +15,8 @@ struct feed;
 struct feed_settings {
     size_t capacity;
     bool follows_children;
-    void (*on_row)(const struct stream *stream, const struct row *row, void *context);
+    void (*on_row)(const struct row *row, void *context);
+    void (*on_full_table)(const struct measure *measure, size_t capacity);
     struct engine_listener listener;
 };
 
@@ -31,6 +32,7 @@ void feed_free(struct feed *feed);
 bool feed_needs_pumping(const struct feed *feed);
 /* Returns whether more rows are waiting. `horizon` is when tracing ended, or 0. */
 bool feed_pump(struct feed *feed, int64_t horizon);
+void feed_note_losses(struct feed *feed);
 /* From now on rows are only counted as lost. */
 void feed_discard_backlog(struct feed *feed);
 /* Brings the statistics that the kernel keeps up to date. */

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "language/program.h"
+#include "monitors/engine.h"
 #include "shared/messages.h"
 #include "shared/sites.h"
 
@@ -71,13 +72,19 @@ struct shed_total {
     int64_t nanoseconds;
 };
 
+struct monitor_total {
+    const struct measure *measure;
+    struct monitor_counts counts;
+};
+
 struct totals {
-    GArray *calls, *checks, *sites, *events, *incomplete, *shed;
-    uint64_t rows, late_rows;
+    GArray *calls, *checks, *sites, *events, *incomplete, *shed, *monitors;
+    uint64_t rows, late_rows, flags;
+    int64_t end_ns;
     struct verdict_counts verdicts;
     uint64_t losses[LOSS_CAUSES];
     uint64_t unreturned;
-    bool has_exited;
+    bool has_exited, is_replay;
     int wait_status;
 };
 

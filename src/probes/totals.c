@@ -56,15 +56,21 @@ static void count_sites(struct totals *totals, const struct plan *plan,
     g_array_sort(totals->sites, most_first);
 }
 
+struct totals totals_new(void)
+{
+    return (struct totals){.monitors = keep_array(sizeof(struct monitor_total)),
+                           .calls = keep_array(sizeof(struct call_total)),
+                           .checks = keep_array(sizeof(struct check_totals)),
+                           .sites = keep_array(sizeof(struct site_total)),
+                           .incomplete = keep_array(sizeof(struct omissions_total)),
+                           .events = keep_array(sizeof(struct omissions_total)),
+                           .shed = keep_array(sizeof(struct shed_total))};
+}
+
 struct totals count_totals(const struct plan *plan, struct symbolizer *symbolizer, int call_map,
                            int verdict_map, int repeat_map)
 {
-    struct totals totals = {.calls = keep_array(sizeof(struct call_total)),
-                            .checks = keep_array(sizeof(struct check_totals)),
-                            .sites = keep_array(sizeof(struct site_total)),
-                            .incomplete = keep_array(sizeof(struct omissions_total)),
-                            .events = keep_array(sizeof(struct omissions_total)),
-                            .shed = keep_array(sizeof(struct shed_total))};
+    struct totals totals = totals_new();
 
     FOR_EACH_POINTER (struct binding, binding, plan->bindings) {
         struct call_counts counts = {0};

@@ -103,7 +103,8 @@ static void install_program(struct tracer *tracer)
     for (guint i = 0; i < plan->program.checks->len; i++) {
         struct compiled_check *check = ELEMENT(struct compiled_check, plan->program.checks, i);
 
-        if ((check->contract->responses.strongest ?: tracer->settings.default_response) == RESPONSE_KILL)
+        if ((check->contract->responses.strongest ?: tracer->settings.default_response) ==
+            RESPONSE_KILL)
             check->kernel.flags |= CHECK_KILLS;
         if (is_suppressed_everywhere(tracer->settings.suppressions, check))
             check->kernel.flags |= CHECK_SUPPRESSED;
@@ -254,6 +255,11 @@ void tracer_consume(struct tracer *tracer)
 const char *tracer_name_address(uint64_t address, void *tracer)
 {
     return symbolize_return_address(&((struct tracer *)tracer)->symbolizer, address);
+}
+
+struct code_place tracer_site(struct tracer *tracer, uint64_t return_address)
+{
+    return symbolize_site(&tracer->symbolizer, return_address);
 }
 
 /* Detaching waits for the probes that are still running, so the counts are then final. */

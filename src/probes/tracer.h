@@ -26,6 +26,8 @@ void tracer_consume(struct tracer *tracer);
 /* "function file:line" for a return address, or NULL for what is not code. */
 const char *tracer_name_address(uint64_t address, void *tracer);
 
+struct code_place tracer_site(struct tracer *tracer, uint64_t return_address);
+
 /* These two are for a thread that no slow reader can hold up. The first returns when it is next
  * due. */
 int64_t tracer_review(struct tracer *tracer);

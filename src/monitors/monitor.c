@@ -1,0 +1,113 @@
+/* Gives each key of a monitor its own state, for as long as that differs from a new one. */
+#include "monitors/monitor.h"
+
+#define FIRST_SWEEP 4096
+
+static gboolean is_idle_group(void *key, void *group, void *state)
+{
+    const struct measure_state *owner = state;
+
+    return owner->kind->is_idle(owner->measure, ((struct group *)group)->monitor);
+}
+
+/* Idle keys stay for a while, since most come back. */
+static bool make_room(struct measure_state *state)
+{
+    size_t capacity = state->engine->capacity;
+
+    if (g_hash_table_size(state->groups) + state->omissions.refused >= state->sweep_at) {
+        if (state->kind->is_idle)
+            g_hash_table_foreach_remove(state->groups, is_idle_group, state);
+
+        size_t count = g_hash_table_size(state->groups);
+        state->sweep_at = state->omissions.refused +
+                          MAX(MIN(MAX(2 * count, FIRST_SWEEP), capacity), count + count / 8);
+    }
+    return g_hash_table_size(state->groups) < capacity;
+}
+
+static void add_monitor(struct turn *turn)
+{
+    turn->group = add_group(turn->state, turn->frame.key);
+    turn->group->monitor = turn->state->kind->create(turn);
+}
+
+static struct turn turn_for(struct measure_state *state, struct group *group, const struct key *key)
+{
+    return (struct turn){state->engine, state, group,
+                         .frame = frame_for(state->engine, state->measure, key)};
+}
+
+void start_monitor(struct measure_state *state)
+{
+    struct key key = {0};
+    struct turn turn = turn_for(state, NULL, &key);
+
+    add_monitor(&turn);
+}
+
+void step_monitor(struct turn *turn)
+{
+    struct measure_state *state = turn->state;
+    const struct monitor_kind *kind = state->kind;
+
+    turn->group = turn->cause.alarm ? turn->cause.alarm->group : find_group(state, turn->frame.key);
+    if (!turn->group && !kind->wakes(turn))
+        return;
+    if (!turn->group && !make_room(state)) {
+        state->omissions.refused++;
+        return;
+    }
+    if (!turn->group)
+        add_monitor(turn);
+    if (kind->takes_updates_at_once && turn->group->last_step == turn->engine->steps)
+        return;
+    turn->group->last_step = turn->engine->steps;
+    kind->step(turn, turn->group->monitor);
+}
+
+void raise_flag(struct turn *turn, struct flag flag)
+{
+    struct engine *engine = turn->engine;
+    const struct measure *measure = flag.measure = turn->state->measure;
+
+    if (measure->is_watched && !flag.is_provisional)
+        post_update(engine, measure, turn->frame.key, datum_truth(true), false);
+    if (measure->statistic->kind == DECLARED_EVENT && !measure->is_emitted)
+        return;
+    if (engine->listener.look_for_losses)
+        engine->listener.look_for_losses(engine->listener.context);
+    flag.key = turn->frame.key;
+    flag.time = engine->now;
+    flag.row = engine->row;
+    flag.is_incomplete = engine_is_incomplete(engine, measure);
+    turn->state->counts.verdicts[TRUTH_FALSE] += !flag.is_provisional;
+    engine->listener.on_flag(&flag, engine->listener.context);
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return compare_keys(&(*(struct group *const *)a)->key, &(*(struct group *const *)b)->key);
+}
+
+void engine_finish(struct engine *engine, bool is_final)
+{
+    FOR_EACH_POINTER (struct measure_state, state, engine->streamed) {
+        g_autoptr(GPtrArray) groups = g_ptr_array_new();
+        GHashTableIter all;
+        void *found;
+
+        if (!state->kind || !state->kind->finish)
+            continue;
+        for (g_hash_table_iter_init(&all, state->groups);
+             g_hash_table_iter_next(&all, NULL, &found);)
+            g_ptr_array_add(groups, found);
+        if (state->measure->temporal)
+            g_ptr_array_sort(groups, by_key);
+        FOR_EACH_POINTER (struct group, group, groups) {
+            struct turn turn = turn_for(state, group, &group->key);
+
+            state->counts.pending += state->kind->finish(&turn, group->monitor, is_final);
+        }
+    }
+}
