@@ -105,7 +105,8 @@ rule theirs = burst_before(Q, E, 2, 5s)
 
 
 def test_a_nondeterministic_chart_flags_when_any_run_does():
-    result = replay_rows(FORKING, random_rows(random.Random(5), 400))
+    rng = random.Random(5)
+    result = replay_rows(FORKING, [Row(rng.choice("EEQ-"), i * 3 // 4) for i in range(400)])
     assert points(result, "mine") == points(result, "theirs") != []
 
 

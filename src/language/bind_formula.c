@@ -158,6 +158,13 @@ const struct formula *bind_in_each_event(const struct scope *scope,
     return so_far ?: new_formula(FORMULA_CONSTANT);
 }
 
+static bool is_division(const struct expression *expression)
+{
+    return expression->kind == EXPRESSION_ARITHMETIC &&
+           (expression->operation == ARITHMETIC_DIVIDE ||
+            expression->operation == ARITHMETIC_REMAINDER);
+}
+
 /* NULL unless the expression needs one row and nothing else. */
 static const struct formula *bind_if_column(const struct scope *scope,
                                             const struct expression *expression)
@@ -165,6 +172,10 @@ static const struct formula *bind_if_column(const struct scope *scope,
     const struct event *any_row = scope->binder->any_row;
     struct reach reach = {0};
 
+    /* Division by zero makes a condition undefined, where an unread column leaves it as it was. */
+    if (scope->keep_column && expression->kind == EXPRESSION_ARITHMETIC &&
+        has_part(expression, is_division))
+        return NULL;
     find_reach(scope, expression, &reach);
     if (reach.needs_more ||
         (!scope->trigger && (!reach.event || expression->kind == EXPRESSION_CALL)))

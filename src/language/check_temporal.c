@@ -78,6 +78,7 @@ struct setting {
     struct binder *binder;
     int *steps_left;
     bool under_previous, after_then;
+    struct span written; /* in the monitor itself, not in a rule that it calls */
 };
 
 static bool is_being_expanded(const struct temporal *call, const struct expansion *within)
@@ -96,15 +97,18 @@ static void check_past(const struct temporal *node, const struct expansion *with
     bool has_values =
         node->reads_values || (node->kind == TEMPORAL_CALL && node->rule->value_parameters);
 
+    if (!within)
+        setting.written = node->span;
     if (--*setting.steps_left < 0)
-        bind_error(setting.binder, node->span,
+        bind_error(setting.binder, setting.written,
                    "this formula is too large once its rules are expanded");
     if (setting.under_previous &&
         (node->kind == TEMPORAL_NEXT || node->kind == TEMPORAL_THEN || has_values))
-        bind_error(setting.binder, node->span,
+        bind_error(setting.binder, setting.written,
                    "under 'prev' there can be no next, then or value parameter");
     if (setting.after_then && node->kind == TEMPORAL_PREVIOUS)
-        bind_error(setting.binder, node->span, "there can be no 'prev' on the right of 'then'");
+        bind_error(setting.binder, setting.written,
+                   "there can be no 'prev' on the right of 'then'");
     if (setting.binder->failed)
         return;
 

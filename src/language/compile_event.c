@@ -199,8 +199,7 @@ static void print_field(struct stream *stream, const char *name)
     FOR_EACH (unsigned, printed, stream->printed)
         if (*printed == column)
             return;
-    if (stream->emits_all_fields)
-        g_array_append_val(stream->printed, column);
+    g_array_append_val(stream->printed, column);
 }
 
 static bool is_printable(const struct type *type)
@@ -228,9 +227,8 @@ static void compile_columns(struct compiler *compiler, struct stream *stream, si
     guint skipped = 0;
 
     begin_part(compiler);
-    if (stream->emits_all_fields ||
-        (compiler->program->network->is_recorded && !strchr(stream->event->name, ' ')))
-        print_all_fields(compiler, stream);
+    if (stream->emits_all_fields)
+print_all_fields(compiler, stream);
     if ((stream->event->condition || stream->sample_rate) && !stream->sends_misses &&
         stream->columns->len)
         skipped = begin_skip(compiler, (struct op){.code = OP_SKIP, .mode = TRUTH_FALSE},

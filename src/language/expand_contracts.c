@@ -9,14 +9,6 @@ bool is_context(const struct expression *expression)
            (is_named(expression->operands[0], "env") || is_named(expression->operands[0], "res"));
 }
 
-static bool reads(const struct expression *expression, bool (*matches)(const struct expression *))
-{
-    for (int i = 0; i < expression->operand_count; i++)
-        if (reads(expression->operands[i], matches))
-            return true;
-    return matches(expression);
-}
-
 static bool is_about_return(const struct expression *expression)
 {
     return is_named(expression, "result") || is_named(expression, "duration") ||
@@ -81,7 +73,7 @@ static void expand_contract(struct binder *binder, struct contract *contract)
     FOR_EACH (struct check, check, contract->checks) {
         if (has_extensions || check->keys->len ||
             is_temporal(binder->specification, check->condition) ||
-            reads(check->condition, is_context))
+            has_part(check->condition, is_context))
             add_monitor(binder, contract, check);
         else
             g_array_append_vals(in_kernel, check, 1);
@@ -90,7 +82,8 @@ static void expand_contract(struct binder *binder, struct contract *contract)
         contract->checks = in_kernel;
     for (guint i = 0; contract->running && i < contract->running->len; i++) {
         struct statistic *running = contract->running->pdata[i];
-        enum moment moment = reads(running->body, is_about_return) ? MOMENT_RETURN : MOMENT_ENTRY;
+        enum moment moment =
+            has_part(running->body, is_about_return) ? MOMENT_RETURN : MOMENT_ENTRY;
 
         running->update.trigger =
             name_expression(add_event(binder, contract, moment, moment)->name, running->span);

@@ -226,7 +226,7 @@ bool network_build(struct network *network, struct specification *specification,
     struct binder binder = {
         .specification = specification, .network = network, .measures = measures};
 
-    *network = (struct network){keep_array(sizeof(struct stream)), keep_list(), is_recorded};
+    *network = (struct network){keep_array(sizeof(struct stream)), keep_list()};
     expand_contracts(&binder);
     choose_source(&binder);
     FOR_EACH (struct assignment, assignment, specification->assignments)

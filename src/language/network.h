@@ -132,7 +132,7 @@ struct stream {
 struct network {
     GArray *streams; /* one for each event */
     GPtrArray *measures;
-    bool is_recorded; /* so that every row has to leave the kernel */
+    
 };
 
 enum row_source { ROWS_LIVE, ROWS_LIVE_AND_RECORDED, ROWS_REPLAYED };

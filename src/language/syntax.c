@@ -53,6 +53,14 @@ bool is_named(const struct expression *expression, const char *name)
     return expression->kind == EXPRESSION_NAME && strcmp(expression->text, name) == 0;
 }
 
+bool has_part(const struct expression *expression, bool (*matches)(const struct expression *))
+{
+    for (int i = 0; i < expression->operand_count; i++)
+        if (has_part(expression->operands[i], matches))
+            return true;
+    return matches(expression);
+}
+
 bool is_call_of(const struct expression *expression, const char *name)
 {
     return expression->kind == EXPRESSION_CALL && strcmp(expression->text, name) == 0;

@@ -179,6 +179,7 @@ const struct expression *name_expression(const char *name, struct span span);
 const struct expression *synthetic_expression(const char *text);
 
 bool is_named(const struct expression *expression, const char *name);
+bool has_part(const struct expression *expression, bool (*matches)(const struct expression *));
 bool is_call_of(const struct expression *expression, const char *name);
 const void *find_definition(const GPtrArray *definitions, const char *name);
 /* Each gives a place, or -1. */

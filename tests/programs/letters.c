@@ -113,6 +113,12 @@ static void numbered(void)
         pthread_join(threads[i], NULL);
 }
 
+static void numbered_then_idle(void)
+{
+    numbered();
+    pause_for_tracer();
+}
+
 /* A hot function and a cool one, for two seconds. Prints the calls of the first. */
 static void busy(void)
 {
@@ -130,4 +136,4 @@ static void busy(void)
     printf("calls %ld\n", calls);
 }
 
-SCENARIOS(SCENARIO(script), SCENARIO(numbered), SCENARIO(busy))
+SCENARIOS(SCENARIO(script), SCENARIO(numbered), SCENARIO(numbered_then_idle), SCENARIO(busy))
