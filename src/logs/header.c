@@ -56,7 +56,7 @@ static bool looks_like_data(const char *cell)
 /* False for an empty row. Any time column counts as one name, unless the user named them. */
 static bool judge(struct candidate *row, const struct columns *columns)
 {
-    g_autofree bool *is_seen = g_new0(bool, columns->names->len);
+    bool *is_seen = g_new0(bool, columns->names->len);
     guint filled = 0;
 
     row->is_all_words = true;
@@ -72,6 +72,7 @@ static bool judge(struct candidate *row, const struct columns *columns)
         row->wanted_names += !is_seen[slot];
         is_seen[slot] = true;
     }
+    g_free(is_seen);
     row->is_mostly_filled = filled > 1 && 2 * filled > row->cells->len;
     return filled;
 }

@@ -187,11 +187,11 @@ bool scan_csv(struct scan *scan)
     if (header.is_data)
         return scan_fail(scan, line,
                          "this looks like data; put a header above it that names the columns");
-    g_autofree int *slots = g_new(int, names->len);
+    g_autoptr(GArray) slots = g_array_set_size(NEW_ARRAY(int), names->len);
     struct table table = {.scan = scan,
                           .names = names,
                           .width = names->len,
-                          .slots = slots,
+                          .slots = ELEMENT(int, slots, 0),
                           .line = 1 + count_line_breaks(text->str, header.end)};
     if (!map_columns(&table, line)) {
         scan_ended_well(scan, table.line);

@@ -167,14 +167,12 @@ static bool read_time(const char **at, struct stamp *stamp)
         hour /= 10000;
         fraction = read_marked_fraction(at);
     } else if (!count || count > 2 || !(skip(at, ':') || (stamp->month && skip(at, '.'))) ||
-               read_digits(at, 2, &minute) != 2) {
+               read_digits(at, 2, &minute) != 2 || (separator == '.' && **at != '.')) {
         return false;
     } else if (skip(at, separator)) {
         if (read_digits(at, 2, &second) != 2)
             return false;
         fraction = read_marked_fraction(at);
-    } else if (separator == '.') {
-        return false;
     }
     if (!read_half_of_day(at, &hour))
         return false;
