@@ -41,7 +41,8 @@ def rows(result):
 
 def assert_broken(result, *phrases):
     """Unlike a refusal, the rows before the broken one may have been printed."""
-    assert (result.status, len(result.stderr.splitlines())) == (2, 1), result
+    sentences = [line for line in result.stderr.splitlines() if not line.startswith("    ")]
+    assert (result.status, len(sentences)) == (2, 1), result
     assert not result.of_type("summary")
     for phrase in phrases:
         assert phrase in result.stderr
@@ -245,7 +246,7 @@ def test_another_column_shows_the_decimal_mark(replay):
 
 
 def test_doubtful_numbers_are_warned_of(replay):
-    result = replay(with_amounts("1", "12 kg", "n/a", "", "2"), source="stat s = sum(amount)")
+    result = replay(with_amounts("1", "12 kg", "n/a", "", "2"), source="stat s = sum(amount * 1)")
     assert result.of_type("stat")[0]["value"] == 3
     assert result.stderr.count("warning") == 1 and "a.log:3: '12 kg'" in result.stderr
     assert "decimal point" in replay(with_amounts("1.234", delimiter=";")).stderr

@@ -44,14 +44,20 @@ static void take_cell(void *text, size_t length, void *context)
     }
     if (column == table->telltale_column)
         table->may_be_header = is_telltale(table, text, length);
-    int slot = table->slots[column];
-    if (table->parser.quoted) {
-        table->quoted_breaks += count_line_breaks(text, length);
-        if (slot != NO_SLOT)
-            sheet_put_trimmed(table->scan->sheet, slot, text, length);
-    } else if (slot != NO_SLOT) {
-        sheet_put(table->scan->sheet, slot, text, length);
-    }
+    if (table->slots[column] != NO_SLOT)
+        sheet_put(table->scan->sheet, table->slots[column], text, length);
+}
+
+/* Only quotes let a cell keep line breaks or blanks around it, but libcsv does not tell of them. */
+static void take_cell_among_quotes(void *text, size_t length, void *context)
+{
+    struct table *table = context;
+    const char *start = text;
+
+    if (length && (memchr(start, '\n', length) || memchr(start, '\r', length)))
+        table->quoted_breaks += count_line_breaks(start, length);
+    length = trim_blanks(&start, length);
+    take_cell((void *)start, length, table);
 }
 
 /* A row that has some of the wanted columns' names, in other places, heads another table. */
@@ -142,12 +148,14 @@ static bool parse_text(struct table *table, const char *text, size_t length)
 {
     struct csv_parser *parser = &table->parser;
     const char *end = text + length;
+    void (*take)(void *, size_t, void *) =
+        parser->quoted || memchr(text, '"', length) ? take_cell_among_quotes : take_cell;
 
-    while ((text += csv_parse(parser, text, end - text, take_cell, end_row, table)) < end) {
+    while ((text += csv_parse(parser, text, end - text, take, end_row, table)) < end) {
         if (parser->quoted)
             return fail_at_quote(table);
         csv_set_opts(parser, OPTIONS);
-        csv_parse(parser, text++, 1, take_cell, end_row, table);
+        csv_parse(parser, text++, 1, take, end_row, table);
         csv_set_opts(parser, OPTIONS | CSV_STRICT);
     }
     if (csv_get_buffer_size(parser) > LONGEST_ROW)
@@ -168,7 +176,7 @@ static bool parse_rows(struct table *table)
     } while (scan_more(scan));
     if (!scan_ended_well(scan, table->line))
         return false;
-    if (csv_fini(&table->parser, take_cell, end_row, table))
+    if (csv_fini(&table->parser, take_cell_among_quotes, end_row, table))
         return fail_at_quote(table);
     return !scan->problem;
 }

@@ -45,7 +45,10 @@ static void put_value(struct objects *objects, int slot, const json_t *value)
         scan_fail(objects->scan, objects->line, "two members are called '%s'; rename one",
                   (const char *)objects->scan->columns->names->pdata[slot]);
     if (json_is_string(value)) {
-        sheet_put_trimmed(sheet, slot, json_string_value(value), json_string_length(value));
+        const char *text = json_string_value(value);
+        size_t length = trim_blanks(&text, json_string_length(value));
+
+        sheet_put(sheet, slot, text, length);
         return;
     }
     if (json_is_real(value))

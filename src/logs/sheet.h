@@ -59,15 +59,14 @@ static inline void sheet_put(struct sheet *sheet, size_t slot, const char *text,
     copy[length] = '\0';
 }
 
-/* Blanks around a cell mean nothing, even inside its quotes. */
-static inline void sheet_put_trimmed(struct sheet *sheet, size_t slot, const char *text,
-                                     size_t length)
+/* Blanks around a cell mean nothing, even inside its quotes. Returns the length without them. */
+static inline size_t trim_blanks(const char **text, size_t length)
 {
-    for (; length && g_ascii_isspace(*text); length--)
-        text++;
-    while (length && g_ascii_isspace(text[length - 1]))
+    for (; length && g_ascii_isspace(**text); length--)
+        ++*text;
+    while (length && g_ascii_isspace((*text)[length - 1]))
         length--;
-    sheet_put(sheet, slot, text, length);
+    return length;
 }
 
 static inline void sheet_drop_row(struct sheet *sheet)
