@@ -125,7 +125,7 @@ RECORDED = (
     LEAK
     + "\n"
     + NOTE
-    + """mon rising = e.value != 3 or prev (e.value == 2)
+    + """mon rising = Always(e.value != 3 or prev (e.value == 2))
     alarm wide = e when e.wide > 9223372036854775807
     stat words = count(e) per word
     contract note { pre small: value < 4 }"""

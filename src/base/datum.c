@@ -34,11 +34,6 @@ static struct value truth_value(struct datum datum)
     return isnan(number) ? value_unknown() : value_unsigned(number != 0);
 }
 
-bool datum_is_true(struct datum datum)
-{
-    return datum_is_whole(datum) ? datum.integer != 0 : datum.kind == DATUM_REAL && datum.real != 0;
-}
-
 int datum_compare(const struct datum *a, const struct datum *b)
 {
     if (datum_is_whole(*a) && datum_is_whole(*b))
@@ -98,11 +93,6 @@ static struct datum apply_to_integers(enum arithmetic operation, struct datum a,
                              DATUM_INTEGER);
         return a.kind ? a : datum_failure();
     }
-}
-
-static bool order_satisfies(enum arithmetic comparison, int order)
-{
-    return value_apply(comparison, value_signed(order), value_unsigned(0)).bits;
 }
 
 struct datum datum_apply(enum arithmetic operation, struct datum a, struct datum b)

@@ -71,7 +71,23 @@ struct datum datum_real(double real);
 struct value datum_to_value(struct datum datum);
 /* NaN unless it is a number. */
 double datum_to_real(struct datum datum);
-bool datum_is_true(struct datum datum);
+
+static inline bool datum_is_true(struct datum datum)
+{
+    return datum_is_whole(datum) ? datum.integer != 0 : datum.kind == DATUM_REAL && datum.real != 0;
+}
+
+/* `order` is negative, zero or positive. */
+static inline bool order_satisfies(enum arithmetic comparison, int order)
+{
+    enum { BELOW = 1, SAME = 2, ABOVE = 4 };
+    static const uint8_t orders[] = {
+        [ARITHMETIC_EQUAL] = SAME,    [ARITHMETIC_NOT_EQUAL] = BELOW | ABOVE,
+        [ARITHMETIC_LESS] = BELOW,    [ARITHMETIC_LESS_EQUAL] = BELOW | SAME,
+        [ARITHMETIC_GREATER] = ABOVE, [ARITHMETIC_GREATER_EQUAL] = SAME | ABOVE};
+
+    return orders[comparison] >> (COMPARE(order, 0) + 1) & 1;
+}
 
 struct datum datum_apply(enum arithmetic operation, struct datum a, struct datum b);
 /* A total order: undefined, then numbers, then text. */

@@ -59,7 +59,8 @@ static void take_row(struct replay *replay, const struct row *row)
         replay->report_ns += every;
     }
     engine_step(replay->engine, row);
-    report_row(&replay->reporter, row);
+    if (row->labels & replay->reporter.emitted)
+        report_row(&replay->reporter, row);
     replay->totals.rows++;
 }
 

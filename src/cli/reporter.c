@@ -44,8 +44,10 @@ void reporter_begin(struct reporter *reporter)
 {
     g_autoptr(GPtrArray) logs = all_logs(reporter);
 
-    FOR_EACH (struct stream, stream, reporter->job->network.streams)
+    FOR_EACH (struct stream, stream, reporter->job->network.streams) {
         reporter->event_names[stream->event->index] = event_names_of(stream);
+        reporter->emitted |= (uint64_t)stream->is_emitted << stream->event->index;
+    }
     FOR_EACH_POINTER (struct sink, log, logs)
         sink_share_clock(log, reporter->sink);
 }
@@ -79,13 +81,11 @@ static struct sink *log_of(const struct reporter *reporter, const struct respons
 
 void report_row(struct reporter *reporter, const struct row *row)
 {
-    for (uint64_t rest = row->labels; rest; rest &= rest - 1) {
-        const struct stream *stream =
-            ELEMENT(struct stream, reporter->job->network.streams, __builtin_ctzll(rest));
+    for (uint64_t rest = row->labels & reporter->emitted; rest; rest &= rest - 1) {
+        int index = __builtin_ctzll(rest);
 
-        if (stream->is_emitted)
-            reporter->writer->event(reporter->sink, stream,
-                                    &reporter->event_names[stream->event->index], row);
+        reporter->writer->event(reporter->sink, stream_at(&reporter->job->network, index),
+                                &reporter->event_names[index], row);
     }
 }
 

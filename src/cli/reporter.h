@@ -10,6 +10,7 @@ struct reporter {
     struct sink *sink;
     const struct record_writer *writer;
     struct event_names event_names[MAX_EVENTS];
+    uint64_t emitted; /* a mask of events */
     GHashTable *logs; /* sinks, by the path that a `log` response names */
 };
 

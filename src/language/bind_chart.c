@@ -356,4 +356,9 @@ void bind_rule(struct scope scope, const struct statistic *statistic)
             bind_error(scope.binder, statistic->body->span, "%s requires %s", statistic->body->text,
                        span_label(requirement->span));
     bind_states(&rule);
+    rule.chart->has_plain_events = true;
+    for (const struct trigger *event = rule.chart->events;
+         event < rule.chart->events + rule.chart->event_count; event++)
+        rule.chart->has_plain_events &=
+            event->on_rows && event->on_rows->kind == FORMULA_LABEL && !event->guard;
 }

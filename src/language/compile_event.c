@@ -228,7 +228,7 @@ static void compile_columns(struct compiler *compiler, struct stream *stream, si
 
     begin_part(compiler);
     if (stream->emits_all_fields)
-print_all_fields(compiler, stream);
+        print_all_fields(compiler, stream);
     if ((stream->event->condition || stream->sample_rate) && !stream->sends_misses &&
         stream->columns->len)
         skipped = begin_skip(compiler, (struct op){.code = OP_SKIP, .mode = TRUTH_FALSE},

@@ -40,7 +40,8 @@ struct chart {
     struct datum first_values[MAX_CHART_MEMBERS];
     struct trigger events[MAX_CHART_EVENTS];
     int event_count;
-    bool acts_at_start; /* so a key's state is never the same as a new key's */
+    bool has_plain_events; /* each is one label, with no guard */
+    bool acts_at_start;    /* so a key's state is never the same as a new key's */
 };
 
 enum temporal_kind {

@@ -132,7 +132,6 @@ struct stream {
 struct network {
     GArray *streams; /* one for each event */
     GPtrArray *measures;
-    
 };
 
 enum row_source { ROWS_LIVE, ROWS_LIVE_AND_RECORDED, ROWS_REPLAYED };

@@ -199,22 +199,27 @@ bool line_reader_build(struct line_reader *reader, struct specification *specifi
 void line_reader_fill(struct line_reader *reader, const struct datum *cells, struct row *row,
                       bool has_labels)
 {
-    struct frame frame = {.cells = cells};
+    uint64_t labels = has_labels ? row->labels : 0, present = has_labels ? row->present : 0;
 
-    if (!has_labels)
-        row->labels = row->present = 0;
+    reader->frame.cells = cells;
     FOR_EACH (struct line_event, event, reader->events) {
         if (!has_labels) {
-            struct datum verdict =
-                event->condition ? evaluate(event->condition, &frame) : datum_truth(true);
+            enum decision verdict =
+                event->condition ? decide(event->condition, &reader->frame) : DECIDED_TRUE;
 
-            event->undecided += !verdict.kind;
-            row->labels |= (uint64_t)datum_is_true(verdict) << event->index;
-            row->present |= (uint64_t)(event->sends_misses || datum_is_true(verdict))
-                            << event->index;
+            event->undecided += verdict > DECIDED_TRUE;
+            labels |= (uint64_t)(verdict == DECIDED_TRUE) << event->index;
+            present |= (uint64_t)(event->sends_misses | (verdict == DECIDED_TRUE)) << event->index;
+        }
+        /* One plain cell needs no copy, and so no branch on the label. */
+        if (event->count == 1 && event->columns[0]->kind == FORMULA_CELL) {
+            row->columns[event->index] = &cells[event->columns[0]->index];
+            continue;
         }
         row->columns[event->index] = event->values;
-        for (guint i = 0; has_label(row->present, event->index) && i < event->count; i++)
-            event->values[i] = evaluate(event->columns[i], &frame);
+        for (guint i = 0; i < event->count && has_label(present, event->index); i++)
+            event->values[i] = evaluate(event->columns[i], &reader->frame);
     }
+    row->labels = labels;
+    row->present = present;
 }

@@ -17,6 +17,7 @@ struct line_event {
 struct line_reader {
     GArray *requests; /* each one's context is a struct cell_origin */
     GArray *events;
+    struct frame frame;
 };
 
 struct cell_origin {

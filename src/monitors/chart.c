@@ -157,17 +157,11 @@ static void settle_run(struct stepping *stepping, struct run *run)
     link_run(list, run);
 }
 
-static struct datum evaluate_in(struct stepping *stepping, const struct run *run,
-                                const struct formula *formula)
+static struct turn *turn_of_run(struct stepping *stepping, const struct run *run)
 {
-    struct turn *turn = stepping->turn;
-
-    turn->frame.variables = variables_of(run);
-    turn->frame.queues = queues_of(stepping->chart, run);
-
-    struct datum value = evaluate(formula, &turn->frame);
-    turn->state->omissions.unknown += value.is_failure;
-    return value;
+    stepping->turn->frame.variables = variables_of(run);
+    stepping->turn->frame.queues = queues_of(stepping->chart, run);
+    return stepping->turn;
 }
 
 static void start_timer(struct stepping *stepping, struct alarm *timer, const struct action *action,
@@ -192,9 +186,10 @@ static void act(struct stepping *stepping, struct run *run, const GArray *action
     struct engine *engine = stepping->turn->engine;
 
     FOR_EACH (struct action, action, actions) {
-        struct datum value =
-            action->value ? evaluate_in(stepping, run, action->value) : datum_undefined();
+        const struct frame *frame = &turn_of_run(stepping, run)->frame;
+        struct datum value = action->value ? evaluate(action->value, frame) : datum_undefined();
 
+        stepping->turn->state->omissions.unknown += value.is_failure;
         if (action->kind == ACTION_START_FOR || action->kind == ACTION_START_AT)
             start_timer(stepping, &timers_of(chart, run)[action->member], action, value);
         else if (action->kind == ACTION_ASSIGN)
@@ -266,7 +261,7 @@ static void step_run(struct stepping *stepping, struct run *run, const GPtrArray
 
         if (chosen && transition->source != chosen->source)
             break;
-        if (transition->guard && !datum_is_true(evaluate_in(stepping, run, transition->guard)))
+        if (transition->guard && !holds(turn_of_run(stepping, run), transition->guard))
             continue;
         if (chosen && stepping->turn->state->instances >= 2 * stepping->turn->engine->capacity) {
             stepping->turn->state->omissions.refused++;
@@ -295,6 +290,11 @@ static unsigned events_of(struct turn *turn)
     const struct chart *chart = turn->state->measure->chart;
     unsigned events = 0;
 
+    if (chart->has_plain_events && turn->cause.row) {
+        for (int i = 0; i < chart->event_count; i++)
+            events |= (unsigned)((turn->cause.row->labels & chart->events[i].events) != 0) << i;
+        return events;
+    }
     for (int i = 0; i < chart->event_count; i++)
         events |= (unsigned)(is_triggered(turn, &chart->events[i]) &&
                              passes_guard(turn, &chart->events[i]))

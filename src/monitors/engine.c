@@ -113,6 +113,8 @@ struct engine *engine_new(const struct network *network, size_t capacity, int64_
 
         state->measure = measure;
         state->engine = engine;
+        state->turn = KEEP_NEW(struct turn);
+        *state->turn = (struct turn){engine, state, .frame = frame_for(engine, measure, NULL)};
         state->kind = measure->chart      ? &chart_kind
                       : measure->temporal ? &temporal_kind
                       : measure->signal   ? &signal_kind
@@ -150,10 +152,13 @@ void engine_free(struct engine *engine)
 
 void engine_step(struct engine *engine, const struct row *row)
 {
-    if (!engine->streamed->len)
-        return;
-    fire_alarms(engine, row->time, false);
-    take_step(engine, (struct cause){.row = row});
+    const GPtrArray *alarms = engine->alarms;
+
+    if (alarms->len && ((const struct alarm *)alarms->pdata[0])->due <= row->time)
+        fire_alarms(engine, row->time, false);
+    engine->now = MAX(engine->now, row->time);
+    if (row->present)
+        take_step(engine, row, NULL);
 }
 
 void engine_advance(struct engine *engine, int64_t time)

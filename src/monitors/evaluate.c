@@ -105,3 +105,20 @@ struct datum evaluate(const struct formula *formula, const struct frame *frame)
         return apply(formula, frame);
     }
 }
+
+enum decision decide_slowly(const struct formula *formula, const struct frame *frame)
+{
+    if (formula->kind == FORMULA_ARITHMETIC &&
+        (formula->operation == ARITHMETIC_AND || formula->operation == ARITHMETIC_OR)) {
+        enum decision settling = formula->operation == ARITHMETIC_OR;
+        enum decision a = decide(formula->operands[0], frame);
+        enum decision b = a == settling ? a : decide(formula->operands[1], frame);
+
+        return b == settling ? b : MAX(a, b);
+    }
+
+    struct datum value = evaluate(formula, frame);
+    if (!value.kind || value.kind == DATUM_TEXT)
+        return value.is_failure ? DECIDED_FAILURE : DECIDED_UNDEFINED;
+    return datum_is_true(value);
+}

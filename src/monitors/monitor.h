@@ -32,6 +32,14 @@ struct monitor_kind {
 
 extern const struct monitor_kind chart_kind, temporal_kind, signal_kind;
 
+static inline bool holds(struct turn *turn, const struct formula *condition)
+{
+    enum decision verdict = decide(condition, &turn->frame);
+
+    turn->state->omissions.unknown += verdict == DECIDED_FAILURE;
+    return verdict == DECIDED_TRUE;
+}
+
 /* step.c */
 bool is_triggered(const struct turn *turn, const struct trigger *trigger);
 bool passes_guard(struct turn *turn, const struct trigger *trigger);

@@ -47,6 +47,7 @@ struct group {
 struct measure_state {
     const struct measure *measure;
     struct engine *engine;
+    struct turn *turn; /* kept from step to step, since clearing one takes longer than most steps */
     const struct monitor_kind *kind; /* NULL for a statistic */
     void *shared;                    /* by a monitor's keys */
     GHashTable *groups;              /* by key */
@@ -99,7 +100,7 @@ struct key project_key(const struct key *key, const GArray *given, const GArray 
 int compare_keys(const struct key *a, const struct key *b);
 
 /* step.c */
-void take_step(struct engine *engine, struct cause cause);
+void take_step(struct engine *engine, const struct row *row, const struct alarm *alarm);
 
 /* timers.c */
 void start_timers(struct engine *engine, struct measure_state *state);

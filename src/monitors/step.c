@@ -8,7 +8,7 @@ bool is_triggered(const struct turn *turn, const struct trigger *trigger)
     if (cause->alarm)
         return !cause->alarm->owner && trigger->timers >> cause->alarm->timer & 1;
     if (cause->row)
-        return trigger->on_rows && datum_is_true(evaluate(trigger->on_rows, &turn->frame));
+        return trigger->on_rows && decide(trigger->on_rows, &turn->frame) == DECIDED_TRUE;
     FOR_EACH (struct update_source, source, trigger->updates)
         if (source->measure == cause->update->measure &&
             source->on_closing == cause->update->is_closing)
@@ -18,11 +18,7 @@ bool is_triggered(const struct turn *turn, const struct trigger *trigger)
 
 bool passes_guard(struct turn *turn, const struct trigger *trigger)
 {
-    struct datum verdict =
-        trigger->guard ? evaluate(trigger->guard, &turn->frame) : datum_truth(true);
-
-    turn->state->omissions.unknown += verdict.is_failure;
-    return datum_is_true(verdict);
+    return !trigger->guard || holds(turn, trigger->guard);
 }
 
 void post_update(struct engine *engine, const struct measure *measure, const struct key *key,
@@ -287,21 +283,24 @@ static void step_update(struct turn *turn, struct update update)
     turn->frame.key = NULL;
 }
 
-void take_step(struct engine *engine, struct cause cause)
+void take_step(struct engine *engine, const struct row *row, const struct alarm *alarm)
 {
     engine->steps++;
-    engine->row = cause.row;
+    engine->row = row;
     FOR_EACH_POINTER (struct measure_state, state, engine->streamed) {
-        struct turn turn = {engine, state, NULL, cause, frame_for(engine, state->measure, NULL)};
+        struct turn *turn = state->turn;
         guint from_below = state->measure->inputs->len ? engine->updates->len : 0;
 
-        turn.frame.row = cause.row;
-        if (cause.row)
-            step_row(&turn);
-        else if (cause.alarm->state == state)
-            step_alarm(&turn);
+        turn->cause.row = turn->frame.row = row;
+        turn->cause.alarm = alarm;
+        turn->frame.memory = NULL;
+        turn->frame.opening = NULL;
+        if (row)
+            step_row(turn);
+        else if (alarm->state == state)
+            step_alarm(turn);
         for (guint i = 0; i < from_below; i++)
-            step_update(&turn, *ELEMENT(struct update, engine->updates, i));
+            step_update(turn, *ELEMENT(struct update, engine->updates, i));
     }
     engine->row = NULL;
     if (!engine->updates->len)

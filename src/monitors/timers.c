@@ -95,7 +95,7 @@ void fire_alarms(struct engine *engine, int64_t time, bool after_rows)
         if (!fired.group && is_boundary(&fired))
             restart_timer(engine, fired.state, NULL, fired.timer, fired.due);
         engine->is_after_rows = !is_boundary(&fired);
-        take_step(engine, (struct cause){.alarm = &fired});
+        take_step(engine, NULL, &fired);
         engine->is_after_rows = false;
     }
     engine->now = MAX(engine->now, time);

@@ -4,11 +4,13 @@ import sys
 
 import contracts
 import events
+import rules
 from peers import BUILD
 
 BENCHMARKS = {
     "contracts": contracts.run,
     "events": events.run,
+    "rules": rules.run,
     "convergence": lambda: subprocess.run(BUILD / "tests/bench/convergence").returncode == 0,
 }
 
