@@ -125,12 +125,28 @@ static void request_cells(struct cell_binder *binder, struct formula *formula, e
 }
 
 static const struct formula *bind_over_cells(const struct scope *scope,
-                                             const struct expression *expression)
+                                             const struct expression *expression, enum cell_use use)
 {
     const struct formula *formula = bind_formula(scope, expression);
 
-    request_cells(scope->owner, (struct formula *)formula, CELL_AS_EITHER);
+    request_cells(scope->owner, (struct formula *)formula, use);
     return formula;
+}
+
+static enum cell_use use_of_column(const struct network *network, const struct event *event,
+                                   unsigned column)
+{
+    FOR_EACH_POINTER (const struct measure, measure, network->measures) {
+        const struct formula *value = measure->value;
+        enum aggregate aggregate = measure->settings.aggregate;
+
+        if (value && value->kind == FORMULA_COLUMN && value->event == event &&
+            value->index == column &&
+            ((aggregate >= AGGREGATE_SUM && aggregate <= AGGREGATE_STDDEV) ||
+             aggregate == AGGREGATE_HISTOGRAM))
+            return CELL_AS_NUMBER;
+    }
+    return CELL_AS_EITHER;
 }
 
 static void print_names(struct stream *stream, const struct expression *expression)
@@ -163,7 +179,7 @@ static void bind_line_event(struct binder *names, struct cell_binder binder, str
 
     binder.visible_fields = event->fields->len;
     if (event->condition && !binder.is_recorded)
-        line.condition = bind_over_cells(&scope, event->condition);
+        line.condition = bind_over_cells(&scope, event->condition, CELL_AS_EITHER);
     if (event->condition && !binder.is_recorded && stream->emits_all_fields)
         print_names(stream, event->condition);
     FOR_EACH (struct field, field, event->fields)
@@ -174,7 +190,8 @@ static void bind_line_event(struct binder *names, struct cell_binder binder, str
     line.values = keep(g_new0(struct datum, line.count));
     for (guint i = 0; i < line.count; i++)
         line.columns[i] =
-            bind_over_cells(&scope, ELEMENT(struct column, stream->columns, i)->expression);
+            bind_over_cells(&scope, ELEMENT(struct column, stream->columns, i)->expression,
+                            use_of_column(names->network, event, i));
     if (stream->sends_rows)
         g_array_append_val(binder.reader->events, line);
 }

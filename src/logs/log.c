@@ -134,7 +134,7 @@ static bool convert_cell(struct log *log, size_t row, int slot, enum cell_use us
                          struct datum *cell)
 {
     const char *text = sheet_cell(log->sheet, row, slot);
-    struct decimal number;
+    struct decimal plain, number; /* the first stays in registers */
 
     if (use == CELL_AS_TEXT || !may_be_number(text)) {
         cell->kind = *text && use != CELL_AS_NUMBER ? DATUM_TEXT : DATUM_UNDEFINED;
@@ -143,15 +143,14 @@ static bool convert_cell(struct log *log, size_t row, int slot, enum cell_use us
             cell->text = text;
         return true;
     }
-    enum number_result result = read_number(&log->styles[slot], log->sheet, row, slot, &number);
-    if (result != NUMBER_READ) {
-        *cell = datum_from_word(text, use);
-    } else if (number.is_whole && !number.exponent && !number.has_leading_zero) {
+    if (read_plain_number(text, &plain) && plain.is_whole && !plain.has_leading_zero) {
         cell->kind = DATUM_INTEGER;
-        cell->integer = number.digits;
-    } else {
-        *cell = datum_from_number(&number, text, use);
+        cell->integer = plain.digits;
+        return true;
     }
+    enum number_result result = read_number(&log->styles[slot], log->sheet, row, slot, &number);
+    *cell =
+        result == NUMBER_READ ? datum_from_number(&number, text, use) : datum_from_word(text, use);
     return result != NUMBER_AMBIGUOUS;
 }
 
@@ -191,6 +190,7 @@ static size_t convert_rows(struct log *log)
     size_t first = log->row, count = MIN(BATCH_LINES, log->sheet->count - first);
     for (size_t i = 0; i < count; i++) {
         struct datum *cells = log->cells + i * log->options.cells->len;
+        sheet_prefetch(log->sheet, first + i);
         char *problem = convert_time(log, first + i, &log->lines[i].time);
 
         if (problem || (problem = convert_cells(log, first + i, cells))) {
@@ -251,11 +251,6 @@ enum log_result log_read(struct log *log, struct log_batch *batch)
     if (log->problem)
         report_error("%s", log->problem);
     return !log->problem && reader_report(log->reader) ? LOG_END : LOG_FAILED;
-}
-
-void log_erase_progress(struct log *log)
-{
-    progress_erase(&log->progress);
 }
 
 void log_close(struct log *log)

@@ -48,8 +48,6 @@ struct log *log_open(const struct log_options *options);
  * more. The lines before a broken one are delivered, and then LOG_FAILED, with the error told.
  */
 enum log_result log_read(struct log *log, struct log_batch *batch);
-/* Clears the way for other output to the terminal. The bar comes back by itself. */
-void log_erase_progress(struct log *log);
 void log_close(struct log *log);
 
 /* Text as a cell of that use would read, with a decimal point. The result borrows the text. */

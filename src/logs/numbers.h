@@ -40,7 +40,7 @@ static inline bool read_plain_number(const char *text, struct decimal *number)
         for (point = ++at; (digit = *at - '0') < 10; at++)
             digits = digits * 10 + digit;
     *number = (struct decimal){digits, point ? (int)(point - at) : 0, !point,
-                               *text == '0' && (unsigned)(text[1] - '0') < 10};
+                               (unsigned)(text[1] - '0') < 10 && *text == '0'};
     return !*at && at - text <= 19;
 }
 

@@ -41,6 +41,15 @@ static inline const char *sheet_cell(const struct sheet *sheet, size_t row, size
     return sheet->text + sheet_row(sheet, row)[slot + 1];
 }
 
+/* Later rows are still in the cache of the thread that parsed them. */
+static inline void sheet_prefetch(const struct sheet *sheet, size_t row)
+{
+    const uint64_t *at = sheet_row(sheet, row);
+
+    __builtin_prefetch((const char *)at + 2048);
+    __builtin_prefetch(sheet->text + at[sheet->slots] + 1024);
+}
+
 static inline void sheet_put(struct sheet *sheet, size_t slot, const char *text, size_t length)
 {
     size_t offset = sheet->text_length;

@@ -99,15 +99,17 @@ struct engine *engine_new(const struct network *network, size_t capacity, int64_
 {
     struct engine *engine = KEEP_NEW(struct engine);
 
-    *engine = (struct engine){.network = network,
-                              .listener = listener,
-                              .capacity = capacity,
-                              .start = start,
-                              .now = start,
-                              .states = keep(g_new0(struct measure_state, network->measures->len)),
-                              .streamed = keep_list(),
-                              .updates = keep_array(sizeof(struct update)),
-                              .alarms = keep_list()};
+    *engine =
+        (struct engine){.network = network,
+                        .listener = listener,
+                        .capacity = capacity,
+                        .start = start,
+                        .now = start,
+                        .states = keep(g_new0(struct measure_state, network->measures->len)),
+                        .streamed = keep_list(),
+                        .updates = keep_array(sizeof(struct update)),
+                        .queue = {INT64_MIN, .earlier = &engine->queue, .later = &engine->queue},
+                        .alarms = keep_list()};
     FOR_EACH_POINTER (const struct measure, measure, network->measures) {
         struct measure_state *state = &engine->states[measure->index];
 
@@ -152,9 +154,7 @@ void engine_free(struct engine *engine)
 
 void engine_step(struct engine *engine, const struct row *row)
 {
-    const GPtrArray *alarms = engine->alarms;
-
-    if (alarms->len && ((const struct alarm *)alarms->pdata[0])->due <= row->time)
+    if (row->time >= engine->nothing_due_before)
         fire_alarms(engine, row->time, false);
     engine->now = MAX(engine->now, row->time);
     if (row->present)

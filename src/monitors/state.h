@@ -8,8 +8,9 @@
 struct alarm {
     int64_t due;
     uint64_t order; /* among those that are due together */
-    guint place;    /* in the heap, from 1; 0 unless it is set */
+    guint place;    /* 0 unless it is set */
     unsigned timer;
+    struct alarm *earlier, *later;
     struct measure_state *state;
     struct group *group; /* NULL: every group */
     void *owner;         /* an instance, or a monitor's; NULL for the measure's timer */
@@ -82,7 +83,9 @@ struct engine {
     GPtrArray *streamed;   /* states */
     GArray *updates;       /* of the current step */
     const struct row *row; /* of the current step, if it has one */
-    GPtrArray *alarms;
+    GPtrArray *alarms;     /* a heap */
+    struct alarm queue;    /* both ends of a ring */
+    int64_t nothing_due_before;
     uint64_t alarms_set, steps, doubted_events;
     bool lost_rows, lost_calls, is_after_rows;
 };

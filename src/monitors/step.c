@@ -231,10 +231,12 @@ static void step_row(struct turn *turn)
     int event = __builtin_ctzll(seen & row->labels ?: seen);
     key.count = measure->keys->len;
     for (unsigned i = 0; i < key.count; i++) {
-        key.values[i] = row->columns[event][measure->key_columns[event][i]];
-        turn->state->is_in_doubt |= key.values[i].is_cut;
-        if (!key.values[i].kind) {
-            turn->state->omissions.unknown += key.values[i].is_failure;
+        const struct datum *part = &row->columns[event][measure->key_columns[event][i]];
+
+        key.values[i] = *part;
+        turn->state->is_in_doubt |= part->is_cut;
+        if (!part->kind) {
+            turn->state->omissions.unknown += part->is_failure;
             return;
         }
     }

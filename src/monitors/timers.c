@@ -1,5 +1,11 @@
-/* Period boundaries and deadlines, in a heap by the order in which they fall due. */
+/*
+ * Period boundaries and deadlines, in the order in which they fall due. Most are set in that order
+ * too, and wait in a queue, where setting and cancelling take constant time. The rest are in a
+ * heap.
+ */
 #include "monitors/state.h"
+
+#define IN_QUEUE G_MAXUINT
 
 static bool is_earlier(const struct alarm *a, const struct alarm *b)
 {
@@ -27,23 +33,43 @@ static void settle(GPtrArray *heap, guint index, struct alarm *alarm)
 
 void cancel_alarm(struct engine *engine, struct alarm *alarm)
 {
-    if (!alarm->place)
-        return;
-    struct alarm *last = engine->alarms->pdata[--engine->alarms->len];
-    if (last != alarm)
-        settle(engine->alarms, alarm->place - 1, last);
+    if (alarm->place == IN_QUEUE) {
+        alarm->earlier->later = alarm->later;
+        alarm->later->earlier = alarm->earlier;
+    } else if (alarm->place) {
+        struct alarm *last = engine->alarms->pdata[--engine->alarms->len];
+
+        if (last != alarm)
+            settle(engine->alarms, alarm->place - 1, last);
+    }
     alarm->place = 0;
 }
 
 void set_alarm(struct engine *engine, struct alarm *alarm, int64_t due, bool is_boundary)
 {
+    cancel_alarm(engine, alarm);
     alarm->due = due;
     alarm->order = (is_boundary ? 0 : DEADLINE_ORDER) | engine->alarms_set++;
-    if (!alarm->place) {
+    engine->nothing_due_before = MIN(engine->nothing_due_before, due);
+    if (is_earlier(alarm, engine->queue.earlier)) {
         g_ptr_array_add(engine->alarms, alarm);
-        alarm->place = engine->alarms->len;
+        settle(engine->alarms, engine->alarms->len - 1, alarm);
+        return;
     }
-    settle(engine->alarms, alarm->place - 1, alarm);
+    alarm->place = IN_QUEUE;
+    alarm->earlier = engine->queue.earlier;
+    alarm->later = &engine->queue;
+    alarm->earlier->later = engine->queue.earlier = alarm;
+}
+
+static struct alarm *first_alarm(struct engine *engine)
+{
+    struct alarm *queued = engine->queue.later != &engine->queue ? engine->queue.later : NULL;
+    struct alarm *heaped = engine->alarms->len ? engine->alarms->pdata[0] : NULL;
+    struct alarm *first = !queued || (heaped && is_earlier(heaped, queued)) ? heaped : queued;
+
+    engine->nothing_due_before = first ? first->due : INT64_MAX;
+    return first;
 }
 
 static const struct timer *timer_of(const struct measure_state *state, unsigned index)
@@ -82,9 +108,7 @@ void start_timers(struct engine *engine, struct measure_state *state)
 
 void fire_alarms(struct engine *engine, int64_t time, bool after_rows)
 {
-    while (engine->alarms->len) {
-        struct alarm *first = engine->alarms->pdata[0];
-
+    for (struct alarm *first; (first = first_alarm(engine));) {
         if (first->due > time || (first->due == time && !is_boundary(first) && !after_rows))
             break;
         cancel_alarm(engine, first);
