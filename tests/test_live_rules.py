@@ -62,7 +62,9 @@ def test_a_dropped_closing_row_never_causes_a_response(tmp_path):
     event closes = call note when value == 399999
     event filler = call note; stat all = fold(0, all + wide) on filler
     rule leak = no_response(opens, closes, 2s) { kill }"""
-    with running(program(), "numbered_then_idle", env={"COUNT": "400000", "THREADS": "1"}) as target:
+    with running(
+        program(), "numbered_then_idle", env={"COUNT": "400000", "THREADS": "1"}
+    ) as target:
         with tracing("-p", target.pid, "-e", text, "--record", tmp_path / "run") as tracer:
             tracer.process.send_signal(signal.SIGSTOP)
             resume(target)
@@ -97,7 +99,12 @@ def test_a_temporal_violation_shows_its_context_and_history(tmp_path):
     }}"""
     found = play(text, [Call(1), Call(2), Call(7), Call(2), Call(milliseconds=100)]).violation
     values = found["values"]
-    assert (found["check"], found["row"], values["total"], values["usual"]) == ("after_one", 4, 12, 3)
+    assert (found["check"], found["row"], values["total"], values["usual"]) == (
+        "after_one",
+        4,
+        12,
+        3,
+    )
     assert (values["env.user"], values["env.HOME"]) == (getpass.getuser(), os.environ["HOME"])
     assert values["res.rss"] > 0 and values["res.threads"] >= 1
     assert [row["values"]["value"] for row in found["trace"]] == [7, 2]
@@ -143,7 +150,11 @@ CALLS = [
 def verdicts(result):
     return sorted(
         json.dumps(
-            {name: value for name, value in record.items() if record["type"] != "stat" or name not in ("t", "time")}
+            {
+                name: value
+                for name, value in record.items()
+                if record["type"] != "stat" or name not in ("t", "time")
+            }
         )
         for record in result.records
         if record["type"] in ("flag", "violation", "stat")
@@ -191,7 +202,13 @@ def test_one_file_of_requirements_serves_a_process_and_a_log(tmp_path):
     "strcpy_published strcpy_capacity".split(),
 )
 def test_an_example_tells_right_from_wrong(name):
-    command = ["-f", ROOT / f"examples/{name}.contract", "--", build("mistakes.c", "-O2 -g -w"), name]
+    command = [
+        "-f",
+        ROOT / f"examples/{name}.contract",
+        "--",
+        build("mistakes.c", "-O2 -g -w"),
+        name,
+    ]
     right, wrong = contrace(*command), contrace(*command, env={"WRONG": "1"})
     assert right.status == 0, right
     assert (wrong.status, wrong.summary["flags"] + wrong.summary["violations"]) == (1, 1)
@@ -205,3 +222,25 @@ def test_the_example_of_login_bursts():
     example = ROOT / "examples/login_bursts.contract"
     flags = contrace("replay", "-f", example, "-", input=log.encode()).of_type("flag")
     assert [(flag["key"], flag["row"]) for flag in flags] == [({"ip": "10.0.0.0"}, 11)]
+
+
+@pytest.mark.parametrize("pattern, killed", [("function:play", False), ("file:other.c", True)])
+def test_a_suppressed_temporal_violation_runs_no_response(tmp_path, pattern, killed):
+    (tmp_path / "known").write_text(pattern)
+    text = "contract note { pre Always(prev true and value > 0); on violation { kill } }"
+    result = play(text, [Call(0), Call(1, milliseconds=500)], "--suppress", tmp_path / "known")
+    assert (result.status, result.summary["suppressed"]) == ((1, 0) if killed else (0, 1))
+    assert ("signal" in result.summary) == killed
+
+
+def test_a_rule_refuses_a_sampled_event():
+    text = "event e = call note sample 0.5\nrule r = too_far(e, 1s)"
+    assert_refused(contrace("check", "-e", text), "sampled")
+
+
+def test_no_output_overwrites_an_input_or_another_output(tmp_path):
+    log = tmp_path / "log"
+    log.write_text("x\n1\n")
+    assert_refused(contrace("replay", "-e", "mon m = x > 0", "-o", log, log), "overwrite")
+    assert_refused(play(NOTE, [], "-o", log, "--record", log), "its own file")
+    assert log.read_text() == "x\n1\n"

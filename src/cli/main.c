@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/commands.h"
 
@@ -43,6 +44,36 @@ static int report_no_target(const GPtrArray *words)
     return EXIT_FAILED;
 }
 
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+
+    if (!a || !b)
+        return false;
+    if (stat(a, &first) != 0 || stat(b, &second) != 0)
+        return strcmp(a, b) == 0;
+    return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static bool options_suit(const struct command *command, const struct options *options)
+{
+    bool is_replay = command->run == command_replay;
+
+    if (options->record && command->run != command_trace)
+        return fail("--record is for a live run");
+    if (!is_replay &&
+        (options->time_columns || options->time_format || options->sorts || options->reverses))
+        return fail("--time, --time-format, --sort and --reverse are for 'contrace replay'");
+    if (is_same_file(options->record, options->output ?: "-") ||
+        is_same_file(options->record, options->output ? NULL : "/dev/stdout"))
+        return fail("the recording and the output are both %s; give each its own file",
+                    options->record);
+    FOR_EACH_POINTER (const char, path, options->words)
+        if (is_replay && strcmp(path, "-") != 0 && is_same_file(path, options->output))
+            return fail("-o would overwrite the log %s; choose another file", path);
+    return true;
+}
+
 static int run(int count, char **arguments)
 {
     struct options options;
@@ -60,7 +91,7 @@ static int run(int count, char **arguments)
     const struct command *command = take_command(options.words);
     if (command->needs_target && !has_target(&options))
         return report_no_target(options.words);
-    if (!sink_open(&sink, options.output, options.format))
+    if (!options_suit(command, &options) || !sink_open(&sink, options.output, options.format))
         return EXIT_FAILED;
 
     int status = command->run(&options, &sink);

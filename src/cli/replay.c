@@ -29,10 +29,11 @@ static void on_flag(const struct flag *flag, void *context)
 {
     struct replay *replay = context;
 
-    report_flag(
-        &replay->reporter,
-        &(struct flag_report){flag, .pid = replay->pid,
-                              .shows_data = !replay->pid || replay->reporter.options->show_data});
+    if (!reporter_suppresses(&replay->reporter, flag, NULL))
+        report_flag(&replay->reporter,
+                    &(struct flag_report){flag, .pid = replay->pid,
+                                          .shows_data =
+                                              !replay->pid || replay->reporter.options->show_data});
 }
 
 static void begin(struct replay *replay, int64_t start, int64_t wall_us, bool was_attached)

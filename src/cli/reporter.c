@@ -1,5 +1,7 @@
 #include "cli/reporter.h"
 
+#include "probes/suppress.h"
+
 static bool open_log(struct reporter *reporter, const char *path)
 {
     if (!path || g_hash_table_contains(reporter->logs, path))
@@ -98,6 +100,19 @@ void report_violation(struct reporter *reporter, const struct violation *violati
         json_records.violation(log, violation);
 }
 
+bool reporter_suppresses(struct reporter *reporter, const struct flag *flag,
+                         const struct code_place *site)
+{
+    const struct contract *contract = flag->measure->statistic->contract;
+    bool is_known =
+        flag->measure->temporal && is_suppressed(reporter->options->suppressions,
+                                                 contract ? contract->name : flag->measure->name,
+                                                 contract ? contract->point.name : NULL, site);
+
+    reporter->suppressed += is_known && !flag->is_provisional;
+    return is_known;
+}
+
 void report_flag(struct reporter *reporter, const struct flag_report *report)
 {
     struct sink *log = log_of(reporter, &report->flag->measure->statistic->responses);
@@ -162,6 +177,8 @@ enum exit_status report_summary(struct reporter *reporter, struct engine *engine
             totals->verdicts.by_truth[truth] += monitor.counts.verdicts[truth];
         totals->flags += measure->temporal ? 0 : monitor.counts.verdicts[TRUTH_FALSE];
     }
+    totals->verdicts.by_truth[TRUTH_FALSE] -= reporter->suppressed;
+    totals->verdicts.suppressed += reporter->suppressed;
     reporter->writer->summary(reporter->sink, totals);
     if (totals->verdicts.by_truth[TRUTH_FALSE] || totals->flags)
         return EXIT_FOUND;

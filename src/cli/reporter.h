@@ -11,6 +11,7 @@ struct reporter {
     const struct record_writer *writer;
     struct event_names event_names[MAX_EVENTS];
     uint64_t emitted; /* a mask of events */
+    uint64_t suppressed;
     GHashTable *logs; /* sinks, by the path that a `log` response names */
 };
 
@@ -25,6 +26,9 @@ bool reporter_close(struct reporter *reporter);
 
 void report_row(struct reporter *reporter, const struct row *row);
 void report_violation(struct reporter *reporter, const struct violation *violation);
+/* Counts it, if so. */
+bool reporter_suppresses(struct reporter *reporter, const struct flag *flag,
+                         const struct code_place *site);
 void report_flag(struct reporter *reporter, const struct flag_report *report);
 void report_statistics(struct reporter *reporter, struct engine *engine, bool as_panel);
 /* Adds the engine's counts, prints the summary, and gives the exit status that they call for. */

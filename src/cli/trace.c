@@ -67,14 +67,16 @@ static void take_flag(const struct flag *flag, void *context)
                                  .response = flag->measure->statistic->responses.strongest};
     struct code_place site;
 
-    if (!report.response && flag->measure->temporal)
-        report.response = run->options->response;
-    if (report.response == RESPONSE_KILL && may_respond(run, flag))
-        report.is_killed = pidfd_send_signal(process->pidfd, SIGKILL, NULL, 0) == 0;
     if (flag->caller.kind) {
         site = tracer_site(run->tracer, (uint64_t)flag->caller.integer);
         report.site = &site;
     }
+    if (reporter_suppresses(&run->reporter, flag, report.site))
+        return;
+    if (!report.response && flag->measure->temporal)
+        report.response = run->options->response;
+    if (report.response == RESPONSE_KILL && may_respond(run, flag))
+        report.is_killed = pidfd_send_signal(process->pidfd, SIGKILL, NULL, 0) == 0;
     report_flag(&run->reporter, &report);
 }
 
@@ -268,7 +270,7 @@ static void raise_descriptor_limit(void)
 
 int command_trace(const struct options *options, struct sink *sink)
 {
-    struct sink recording;
+    struct sink recording = {0};
     struct run run = {
         .options = options, .sink = sink, .recording = options->record ? &recording : NULL};
     struct launch_options launch = {.stdout_to_stderr = sink->is_json && sink->fd == STDOUT_FILENO};
@@ -295,6 +297,5 @@ int command_trace(const struct options *options, struct sink *sink)
     process_close(process);
     if (run.recording)
         sink_close(&recording);
-    return reporter_close(&run.reporter) && !(run.recording && recording.has_failed) ? status
-                                                                                     : EXIT_FAILED;
+    return reporter_close(&run.reporter) && !recording.has_failed ? status : EXIT_FAILED;
 }

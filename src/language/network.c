@@ -114,6 +114,17 @@ static void bind_sample_rate(struct binder *binder, struct stream *stream)
     check_keys(&scope);
 }
 
+static void refuse_sampling(struct binder *binder, const struct measure *measure)
+{
+    FOR_EACH_POINTER (const struct event, event, binder->specification->events)
+        if ((measure->chart || measure->temporal) && event->sample_rate &&
+            has_label(measure->events, event->index))
+            bind_error(
+                binder, measure->statistic->span,
+                "'%s' is sampled, and a row that is passed over could cause a false alarm here",
+                event->name);
+}
+
 static bool is_column_or_absent(const struct formula *formula)
 {
     return !formula || formula->kind == FORMULA_COLUMN;
@@ -249,6 +260,8 @@ bool network_build(struct network *network, struct specification *specification,
     FOR_EACH (struct stream, stream, network->streams)
         if (stream->event->sample_rate)
             bind_sample_rate(&binder, stream);
+    FOR_EACH_POINTER (const struct measure, measure, network->measures)
+        refuse_sampling(&binder, measure);
     if (!binder.failed)
         place_measures(network, source != ROWS_LIVE || binder.any_row);
     return !binder.failed;

@@ -156,7 +156,8 @@ void text_write_flag(struct sink *sink, const struct flag_report *report)
              flag->is_partial ? " (partial window)" : "",
              report->is_killed ? " (the process was killed)" : "");
     text_end_line(sink);
-    for (const GList *link = flag->trace ? flag->trace->head : NULL; link; link = link->next) {
+    for (const GList *link = flag->measure->temporal ? flag->trace->head : NULL; link;
+         link = link->next) {
         text_put(sink, FAINT, "%16s row %lu:", "", ((const struct traced_row *)link->data)->number);
         text_put_shown(sink, report, link->data);
         text_end_line(sink);

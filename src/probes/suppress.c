@@ -86,27 +86,27 @@ static bool path_matches(const char *pattern, const char *path)
     return false;
 }
 
-static bool is_about(const struct suppression *suppression, const struct compiled_check *check)
+static bool allows_name(const struct suppression *suppression, int field, const char *name)
 {
-    const char *contract = suppression->patterns[BY_CONTRACT];
+    return !suppression->patterns[field] || name_matches(suppression->patterns[field], name);
+}
 
-    return !contract || name_matches(contract, check->contract->name);
+static bool allows_path(const struct suppression *suppression, int field, const char *path)
+{
+    return !suppression->patterns[field] || path_matches(suppression->patterns[field], path);
 }
 
 /* `function:` names the caller, or the probed function itself. */
-static bool is_for_any_caller(const struct suppression *suppression,
-                              const struct compiled_check *check)
+bool is_suppressed(const GArray *suppressions, const char *contract, const char *function,
+                   const struct code_place *site)
 {
-    const char *function = suppression->patterns[BY_FUNCTION];
-
-    return !function || name_matches(function, check->function);
-}
-
-bool is_suppressed_everywhere(const GArray *suppressions, const struct compiled_check *check)
-{
+    site = site ?: &(struct code_place){0};
     FOR_EACH (struct suppression, suppression, suppressions)
-        if (is_about(suppression, check) && is_for_any_caller(suppression, check) &&
-            !suppression->patterns[BY_FILE] && !suppression->patterns[BY_MODULE])
+        if (allows_name(suppression, BY_CONTRACT, contract) &&
+            (allows_name(suppression, BY_FUNCTION, function) ||
+             allows_name(suppression, BY_FUNCTION, site->function)) &&
+            allows_path(suppression, BY_FILE, site->file) &&
+            allows_path(suppression, BY_MODULE, site->module))
             return true;
     return false;
 }
@@ -174,10 +174,11 @@ GArray *suppression_table(const GArray *suppressions, const GArray *checks, stru
         match_code(&(struct matched_code){suppression, in_function, in_file}, module);
         for (guint i = 0; i < checks->len; i++) {
             const struct compiled_check *check = ELEMENT(struct compiled_check, checks, i);
-            const GArray *code = is_for_any_caller(suppression, check) ? in_file : in_function;
+            const GArray *code =
+                allows_name(suppression, BY_FUNCTION, check->function) ? in_file : in_function;
 
             FOR_EACH (struct range, range, code)
-                if (is_about(suppression, check))
+                if (allows_name(suppression, BY_CONTRACT, check->contract->name))
                     ranges_add(keys, tagged_key(i, range->start), tagged_key(i, range->end));
         }
     }

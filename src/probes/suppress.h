@@ -1,7 +1,7 @@
 /* Known violations. The kernel has to recognise them too, or it would kill for them. */
 #pragma once
 
-#include "language/program.h"
+#include "probes/findings.h"
 #include "target/module.h"
 
 enum { BY_CONTRACT, BY_FUNCTION, BY_FILE, BY_MODULE, SUPPRESSION_FIELDS };
@@ -13,6 +13,8 @@ struct suppression {
 
 bool suppressions_read(const char *path, GArray *suppressions);
 
-bool is_suppressed_everywhere(const GArray *suppressions, const struct compiled_check *check);
+/* With a NULL site, whoever the caller is. */
+bool is_suppressed(const GArray *suppressions, const char *contract, const char *function,
+                   const struct code_place *site);
 /* TABLE_SUPPRESSED. */
 GArray *suppression_table(const GArray *suppressions, const GArray *checks, struct module *module);

@@ -106,7 +106,8 @@ static void install_program(struct tracer *tracer)
         if ((check->contract->responses.strongest ?: tracer->settings.default_response) ==
             RESPONSE_KILL)
             check->kernel.flags |= CHECK_KILLS;
-        if (is_suppressed_everywhere(tracer->settings.suppressions, check))
+        if (is_suppressed(tracer->settings.suppressions, check->contract->name, check->function,
+                          NULL))
             check->kernel.flags |= CHECK_SUPPRESSED;
         kernel->checks[i] = check->kernel;
     }
