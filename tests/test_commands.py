@@ -169,7 +169,7 @@ def test_explain_attaches_nothing_and_runs_nothing(tmp_path):
         (["--heap", "all", "--", "true"], "track or inspect"),
         (["--duration", "soon", "--", "true"], "30s"),
         (["strcyp", "--", "true"], "did you mean 'strcpy'"),
-        (["-e", "# nothing", "--", "true"], "no contract or event"),
+        (["-e", "# nothing", "--", "true"], "no contract or probe event"),
         (["--", "/no/such/program"], "No such file"),
         (["-o", "/no/such/file", "--", "true"], "cannot write"),
         (["-e", 'contract "libz.so":f {}', "--", "true"], "has not loaded"),
