@@ -352,3 +352,20 @@ def test_progress_is_erased_before_an_error():
             shown += os.read(terminal, 4096)
     os.close(terminal)
     assert b"bytes read\r\r\033[Kcontrace: stdin:5" in shown
+
+
+@pytest.mark.parametrize("mark, amount", [("point", 1234), ("comma", 1.234)])
+def test_a_flag_settles_the_decimal_mark(replay, mark, amount):
+    log = 'time,user,amount\n0,ann,"1,234"\n'
+    assert_refused(replay(log), "a.log:2", "--decimal")
+    assert rows(replay(log, flags=["--decimal", mark])) == [(0, "ann", amount)]
+
+
+@pytest.mark.parametrize("cell, is_incomplete", [("12 kg", True), ("", False)])
+def test_a_cell_that_is_no_number_makes_results_incomplete(replay, cell, is_incomplete):
+    source = "event big = row when amount > 1; stat n = count(big); stat s = sum(amount)"
+    found = replay(with_amounts("2", cell, "3"), source=source).of_type("stat")
+    assert [(s["value"], s["incomplete"]) for s in found] == [
+        (2, is_incomplete),
+        (5, is_incomplete),
+    ]

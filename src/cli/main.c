@@ -61,9 +61,10 @@ static bool options_suit(const struct command *command, const struct options *op
 
     if (options->record && command->run != command_trace)
         return fail("--record is for a live run");
-    if (!is_replay &&
-        (options->time_columns || options->time_format || options->sorts || options->reverses))
-        return fail("--time, --time-format, --sort and --reverse are for 'contrace replay'");
+    if (!is_replay && (options->time_columns || options->time_format || options->decimal_mark ||
+                       options->sorts || options->reverses))
+        return fail(
+            "--time, --time-format, --decimal, --sort and --reverse are for 'contrace replay'");
     if (is_same_file(options->record, options->output ?: "-") ||
         is_same_file(options->record, options->output ? NULL : "/dev/stdout"))
         return fail("the recording and the output are both %s; give each its own file",

@@ -29,6 +29,7 @@ enum {
     OPTION_RECORD,
     OPTION_TIME,
     OPTION_TIME_FORMAT,
+    OPTION_DECIMAL,
     OPTION_SORT,
     OPTION_REVERSE,
     OPTION_VERSION,
@@ -50,6 +51,7 @@ static const struct option long_options[] = {
     {"record", required_argument, NULL, OPTION_RECORD},
     {"time", required_argument, NULL, OPTION_TIME},
     {"time-format", required_argument, NULL, OPTION_TIME_FORMAT},
+    {"decimal", required_argument, NULL, OPTION_DECIMAL},
     {"sort", no_argument, NULL, OPTION_SORT},
     {"reverse", no_argument, NULL, OPTION_REVERSE},
     {"verbose", no_argument, NULL, 'v'},
@@ -96,6 +98,7 @@ void print_help(void)
         "Logs:\n"
         "  --time COLUMN[,COLUMN]   where the time is, if the header does not say\n"
         "  --time-format FORMAT     how it is written, as for strptime\n"
+        "  --decimal point|comma    the decimal mark, where the log does not show it\n"
         "  --sort, --reverse        for rows that are out of order, or newest first\n"
         "\n"
         "Exit status: 2 the job could not be done, 1 a violation or flag, 3 data was lost,\n"
@@ -149,6 +152,22 @@ static bool add_source(struct options *options, const struct source *source)
     return source != NULL;
 }
 
+static bool apply_plain_option(struct options *options, int option, const char *value)
+{
+    options->record = option == OPTION_RECORD ? value : options->record;
+    options->time_columns = option == OPTION_TIME ? value : options->time_columns;
+    options->time_format = option == OPTION_TIME_FORMAT ? value : options->time_format;
+    options->sorts |= option == OPTION_SORT;
+    options->reverses |= option == OPTION_REVERSE;
+    options->show_data |= option == OPTION_SHOW_DATA;
+    options->dry_run |= option == OPTION_DRY_RUN;
+    options->no_follow |= option == OPTION_NO_FOLLOW;
+    options->verbose |= option == 'v';
+    options->wants_help |= option == 'h';
+    options->wants_version |= option == OPTION_VERSION;
+    return true;
+}
+
 static bool apply_option(struct options *options, int option, char *value)
 {
     const char *problem;
@@ -177,6 +196,10 @@ static bool apply_option(struct options *options, int option, char *value)
         options->heap = strcmp(value, "track") == 0 ? HEAP_TRACK : HEAP_INSPECT;
         return options->heap == HEAP_TRACK || strcmp(value, "inspect") == 0 ||
                fail("--heap takes track or inspect, not '%s'", value);
+    case OPTION_DECIMAL:
+        options->decimal_mark = strcmp(value, "comma") == 0 ? ',' : '.';
+        return options->decimal_mark == ',' || strcmp(value, "point") == 0 ||
+               fail("--decimal takes point or comma, not '%s'", value);
     case OPTION_SUPPRESS:
         return suppressions_read(value, options->suppressions);
     case OPTION_DURATION:
@@ -188,18 +211,7 @@ static bool apply_option(struct options *options, int option, char *value)
     case OPTION_TABLE_SIZE:
         return read_table_size(options, value);
     default:
-        options->record = option == OPTION_RECORD ? value : options->record;
-        options->time_columns = option == OPTION_TIME ? value : options->time_columns;
-        options->time_format = option == OPTION_TIME_FORMAT ? value : options->time_format;
-        options->sorts |= option == OPTION_SORT;
-        options->reverses |= option == OPTION_REVERSE;
-        options->show_data |= option == OPTION_SHOW_DATA;
-        options->dry_run |= option == OPTION_DRY_RUN;
-        options->no_follow |= option == OPTION_NO_FOLLOW;
-        options->verbose |= option == 'v';
-        options->wants_help |= option == 'h';
-        options->wants_version |= option == OPTION_VERSION;
-        return true;
+        return apply_plain_option(options, option, value);
     }
 }
 

@@ -13,6 +13,7 @@ struct options {
     GPtrArray *sources; /* from -f and -e */
     GArray *suppressions;
     const char *output, *record, *time_columns, *time_format;
+    char decimal_mark;
     enum format format;
     enum response response;
     enum heap_mode heap;

@@ -99,6 +99,10 @@ static int read_lines(struct replay *replay, struct line_reader *reader, struct 
             row.number++;
             row.time = line->time;
             line_reader_fill(reader, line->cells, &row, false);
+            for (; reader->unreadable; reader->unreadable &= reader->unreadable - 1)
+                engine_doubt_event(
+                    replay->engine,
+                    stream_at(&replay->job.network, __builtin_ctzll(reader->unreadable))->event);
             take_row(replay, &row);
         }
         if (replay->engine && replay->reporter.sink->record->len)
@@ -141,6 +145,7 @@ static int replay_logs(struct replay *replay, const struct options *options)
         .cells = reader.requests,
         .time_columns = options->time_columns,
         .time_format = options->time_format,
+        .decimal_mark = options->decimal_mark,
         .sorts = options->sorts,
         .reverses = options->reverses,
         .needs_time = needs_time(options, &replay->job.network),

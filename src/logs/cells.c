@@ -224,7 +224,10 @@ void line_reader_fill(struct line_reader *reader, const struct datum *cells, str
             enum decision verdict =
                 event->condition ? decide(event->condition, &reader->frame) : DECIDED_TRUE;
 
-            event->undecided += verdict > DECIDED_TRUE;
+            if (G_UNLIKELY(verdict > DECIDED_TRUE)) {
+                event->undecided++;
+                reader->unreadable |= (uint64_t)(verdict == DECIDED_FAILURE) << event->index;
+            }
             labels |= (uint64_t)(verdict == DECIDED_TRUE) << event->index;
             present |= (uint64_t)(event->sends_misses | (verdict == DECIDED_TRUE)) << event->index;
         }

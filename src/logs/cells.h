@@ -18,6 +18,7 @@ struct line_reader {
     GArray *requests; /* each one's context is a struct cell_origin */
     GArray *events;
     struct frame frame;
+    uint64_t unreadable; /* a mask of the events that some line could not be told from */
 };
 
 struct cell_origin {

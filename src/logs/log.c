@@ -93,8 +93,8 @@ static bool turn_sheet(struct log *log)
     log->row = 0;
     if (!log->sheet)
         return false;
-    if (log->sheet->file != log->file)
-        memset(log->styles, 0, log->columns.names->len * sizeof(*log->styles));
+    for (guint i = 0; log->sheet->file != log->file && i < log->columns.names->len; i++)
+        log->styles[i] = (struct number_style){log->options.decimal_mark};
     log->file = log->sheet->file;
     times_begin_sheet(&log->times, log->sheet);
     return true;
@@ -158,11 +158,11 @@ static void warn_of_word(struct log *log, size_t row, int slot, const char *name
 {
     const char *text = sheet_cell(log->sheet, row, slot);
 
-    if (!*text || log->styles[slot].has_warned)
+    if (log->styles[slot].has_warned)
         return;
     log->styles[slot].has_warned = true;
     progress_erase(&log->progress);
-    warn("%s:%lu: '%.60s' in %s is not a number, so it and any others like it count as empty",
+    warn("%s:%lu: '%.60s' in %s is not a number, so it and any others like it are unknown",
          log->file, sheet_line(log->sheet, row), text, name);
 }
 
@@ -174,7 +174,8 @@ static char *convert_cells(struct log *log, size_t row, struct datum *cells)
         if (!convert_cell(log, row, *slot, request->use, cells))
             return g_strdup_printf("at '%.60s' in %s, " AMBIGUOUS_NUMBER,
                                    sheet_cell(log->sheet, row, *slot), request->name);
-        if (G_UNLIKELY(cells->kind == DATUM_UNDEFINED))
+        cells->is_failure = !cells->kind && *sheet_cell(log->sheet, row, *slot);
+        if (G_UNLIKELY(cells->is_failure))
             warn_of_word(log, row, *slot, request->name);
         cells++;
         slot++;

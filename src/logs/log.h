@@ -6,7 +6,7 @@
 /* How a cell is wanted. An empty or absent cell is undefined in each. */
 enum cell_use {
     CELL_AS_TEXT,
-    CELL_AS_NUMBER, /* undefined if it is not one */
+    CELL_AS_NUMBER, /* a failure if it is not one */
     CELL_AS_EITHER, /* a number if it is written as one without leading zeros, else text */
 };
 
@@ -22,6 +22,7 @@ struct log_options {
     const GPtrArray *paths;                 /* "-" is stdin */
     const GArray *cells;                    /* requests */
     const char *time_columns, *time_format; /* each NULL unless the user gave it */
+    char decimal_mark;                      /* 0 unless the user gave it */
     bool sorts, reverses;
     bool needs_time; /* otherwise a log without a time column is fine, and every line has time 0 */
     bool shows_progress;

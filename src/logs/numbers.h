@@ -22,8 +22,8 @@ struct number_style {
 };
 
 #define AMBIGUOUS_NUMBER                                                                           \
-    "it is unclear whether this column has decimal commas or thousands separators; save it with "  \
-    "decimal points and no separators"
+    "it is unclear whether this column has decimal commas or thousands separators; settle it "     \
+    "with --decimal point or --decimal comma, and keep to one mark"
 
 /* Digits with a decimal point at most, which is nearly every number. False for anything else. */
 static inline bool read_plain_number(const char *text, struct decimal *number)

@@ -15,6 +15,7 @@ void times_init(struct times *times, const struct log_options *options,
     } units[] = {{"s", SECONDS}, {"%s", SECONDS}, {"ms", 6}, {"us", 3}, {"ns", 0}};
 
     *times = (struct times){.columns = columns,
+                            .decimal_mark = options->decimal_mark,
                             .format = options->time_format,
                             .is_needed = options->needs_time || columns->named_times,
                             .calendar.is_unordered = options->sorts,
@@ -74,7 +75,7 @@ void times_begin_sheet(struct times *times, const struct sheet *sheet)
 {
     if (sheet->file != times->file) {
         times->file = sheet->file;
-        times->style = (struct number_style){0};
+        times->style = (struct number_style){times->decimal_mark};
         times->slot_count = times->columns->named_times ? times->columns->time_slots : 0;
     }
     for (size_t row = 0; row < sheet->count && !times->slot_count; row++)

@@ -16,6 +16,7 @@ struct times {
     const char *file;
     int slots[2], slot_count; /* the columns in use in that file, unless the user named them */
     struct number_style style;
+    char decimal_mark;
 
     enum time_kind kind;
     bool has_clock, has_unit;
