@@ -1,7 +1,7 @@
 """Conditions, variables, alarms and safety properties, on logs."""
 import pytest
 from support import assert_refused, contrace
-from traces import EVENTS, parse, points, replay, replay_rows
+from traces import EVENTS, Row, parse, points, replay, replay_rows
 
 
 def test_start_and_end_treat_undefined_as_not_true():
@@ -52,7 +52,40 @@ def test_keys_have_their_own_conditions():
         ("alarm a = P when now > 5s", "now - time(e)"),
         ("condition c = [P, Q)\nalarm a = c", "start("),
         ("on P { n = 1 }", "var n"),
+        ("condition c = [P, Q)\nmon m = E implies c", "only alarms"),
     ],
 )
 def test_mistakes_are_named(text, phrase):
     assert_refused(contrace("check", "-e", EVENTS + text), phrase)
+
+
+@pytest.mark.parametrize(
+    "text, wanted",
+    [
+        ('alarm a = row when user == "root"', [1]),
+        ("alarm a = row when not defined(user)", [2]),
+        ("event e = row when ok; alarm a = e", [1, 3]),
+        ("event e = row when not ok; alarm a = e", [2]),
+        ("safety a = ok", [2]),
+        ('event e = row when not match(user, "^r"); alarm a = e', [3]),
+        ('alarm a = row when match(user, "n$")', [3]),
+    ],
+)
+def test_empty_cells_truth_values_and_matches(text, wanted):
+    table = [("user", "ok"), ("root", "true"), ("", "FALSE"), ("ann", 1)]
+    assert points(replay(text, table), "a") == wanted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "alarm a = E when [P, Q) per data",
+        'alarm a = E when labels == "E" per data',
+        "mon m = Always(not E or Once(R)) per data",
+        "mon m = Always(P implies Sometime(Q)) per data trace 3",
+    ],
+)
+def test_keys_that_remember_nothing_take_no_room(text):
+    rows = [Row(label, 0, f"k{i}") for i in range(300) for label in "PQ"] + parse("Pz@1 Ez@1")
+    summary = replay_rows(text, rows, "--table-size", 10).summary
+    assert (summary["lost"], summary["flags"] + summary["violations"]) == (0, 1)

@@ -123,7 +123,7 @@ def test_what_is_owed_is_a_violation_at_exit_and_provisional_at_detach():
 
 
 def test_a_violation_hides_the_targets_strings_unless_asked():
-    text = 'contract note { pre Always(word != "secret" and next true) }'
+    text = 'contract note { pre Always(not (word contains "cre") and next true) }'
     assert b"secret" not in play(text, [Call(word="secret")]).stdout
     assert play(text, [Call(word="secret")], "--show-data").violation["values"]["word"] == "secret"
 
@@ -244,3 +244,29 @@ def test_no_output_overwrites_an_input_or_another_output(tmp_path):
     assert_refused(contrace("replay", "-e", "mon m = x > 0", "-o", log, log), "overwrite")
     assert_refused(play(NOTE, [], "-o", log, "--record", log), "its own file")
     assert log.read_text() == "x\n1\n"
+
+
+def test_no_output_overwrites_a_contract_or_a_named_log(tmp_path):
+    path = tmp_path / "file"
+    path.write_text(NOTE)
+    assert_refused(play("", [], "-f", path, "--record", path), "overwrite")
+    assert_refused(play(LEAK + f' {{ log "{path}" }}', [], "-o", path), "its own file")
+    assert path.read_text() == NOTE
+
+
+def test_a_replay_suppresses_as_the_live_run_would_and_judges_no_new_check(tmp_path):
+    text = "contract note { pre value < 4; pre later: Always(value < 4) }"
+    (tmp_path / "known").write_text("function:play")
+    live = play(text, [Call(5)] * 3, "--record", tmp_path / "run")
+    assert verdicts(contrace("replay", "-e", text, tmp_path / "run")) == verdicts(live)
+    quiet = contrace("replay", "-e", text, "--suppress", tmp_path / "known", tmp_path / "run")
+    assert (quiet.status, quiet.violations, quiet.summary["suppressed"]) == (0, [], 6)
+    other = contrace("replay", "-e", "contract note { pre value < 3 }", tmp_path / "run")
+    assert_refused(other, "without this check")
+
+
+def test_a_suppressed_rule_does_not_kill(tmp_path):
+    (tmp_path / "known").write_text("contract:leak")
+    calls = [Call(1), Call(milliseconds=500)]
+    result = play(LEAK + " { kill }", calls, "--suppress", tmp_path / "known")
+    assert (result.status, result.summary["suppressed"], result.summary["flags"]) == (0, 1, 0)

@@ -171,3 +171,37 @@ def test_list_gives_each_rule_its_meaning():
 )
 def test_mistakes_are_named(text, phrase):
     assert_refused(contrace("replay", "-e", EVENTS + text, "-", input=b"time,labels\n"), phrase)
+
+
+def test_a_timer_that_never_lets_time_pass_is_stopped():
+    text = """chart c(E) { state A { timer t; entry { start t at 1s }; on t -> A; on E -> Flag } }
+    rule r = c(E)"""
+    result = replay_rows(text, parse("-@0 E@5"))
+    assert "no delay" in result.stderr and result.of_type("flag")[0]["incomplete"]
+
+
+def test_keys_that_only_look_like_numbers_stay_apart():
+    ids = ["1.10", "1.1", "0x10", "16", "1e3", "1000", "-0", "0", "16"]
+    result = replay("rule r = too_close(row, 1min) per id", [("time", "id"), *enumerate(ids)])
+    assert [(flag["key"], flag["row"]) for flag in result.of_type("flag")] == [({"id": 16}, 9)]
+
+
+def test_an_event_argument_takes_a_guard():
+    result = replay_rows('rule r = too_close(E when data == "a", 5s)', parse("Ea@0 Eb@1 Ea@2"))
+    assert points(result, "r") == [3]
+
+
+def test_a_match_copes_with_long_text_and_bad_bytes():
+    text = 'event e = row with n = strlen(match(m, "<((?:[^>]|>>)*)>")); emit e(n)'
+    result = contrace("replay", "-e", text, "-", input=b"m\n<\xe9" + b"x" * 50000 + b">\n")
+    assert result.of_type("event")[0]["values"] == {"n": 50001}
+
+
+def test_every_reports_at_the_end_of_each_period_with_rows():
+    result = replay_rows("stat n = count(E)", parse("E@0 E@10 E@11 E@45"), "--every", "10s")
+    assert [(s["t"], s["value"]) for s in result.of_type("stat")] == [(10, 1), (20, 3), (45, 4)]
+
+
+def test_check_counts_what_was_written():
+    (counts,) = contrace("check", "-e", EVENTS + "rule r = too_close(E, 1s)").records
+    assert (counts["contracts"], counts["events"], counts["statistics"]) == (0, 4, 1)

@@ -93,8 +93,11 @@ int command_check(const struct options *options, struct sink *sink)
     FOR_EACH_POINTER (const struct statistic, statistic, job.specification.statistics)
         warn_of_mixed_processes(statistic);
 
-    guint events = job.specification.events->len, statistics = job.specification.statistics->len;
-    guint contracts = job.specification.contracts->len - events;
+    guint events = 0, contracts = 0, statistics = job.specification.statistics->len;
+    FOR_EACH_POINTER (const struct event, event, job.specification.events)
+        events += strcmp(event->name, "row") != 0 && !strchr(event->name, ' ');
+    FOR_EACH_POINTER (const struct contract, contract, job.specification.contracts)
+        contracts += !contract->event;
     if (sink->is_json) {
         json_begin_record(sink, "checked");
         json_put_count(sink, "contracts", contracts);
@@ -102,9 +105,10 @@ int command_check(const struct options *options, struct sink *sink)
         json_put_count(sink, "statistics", statistics);
         json_end_record(sink);
     } else {
-        text_put(sink, PLAIN, "No errors in %u contract%s, %u event%s and %u statistic%s.",
+        text_put(sink, PLAIN,
+                 "No errors in %u contract%s, %u event%s and %u statistic%s or monitor%s.",
                  contracts, plural(contracts), events, plural(events), statistics,
-                 plural(statistics));
+                 plural(statistics), plural(statistics));
         text_end_line(sink);
         sink_flush(sink);
     }

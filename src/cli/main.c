@@ -1,6 +1,5 @@
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "cli/commands.h"
 
@@ -44,17 +43,6 @@ static int report_no_target(const GPtrArray *words)
     return EXIT_FAILED;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-
-    if (!a || !b)
-        return false;
-    if (stat(a, &first) != 0 || stat(b, &second) != 0)
-        return strcmp(a, b) == 0;
-    return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 static bool options_suit(const struct command *command, const struct options *options)
 {
     bool is_replay = command->run == command_replay;
@@ -65,14 +53,11 @@ static bool options_suit(const struct command *command, const struct options *op
                        options->sorts || options->reverses))
         return fail(
             "--time, --time-format, --decimal, --sort and --reverse are for 'contrace replay'");
-    if (is_same_file(options->record, options->output ?: "-") ||
-        is_same_file(options->record, options->output ? NULL : "/dev/stdout"))
-        return fail("the recording and the output are both %s; give each its own file",
-                    options->record);
-    FOR_EACH_POINTER (const char, path, options->words)
-        if (is_replay && strcmp(path, "-") != 0 && is_same_file(path, options->output))
-            return fail("-o would overwrite the log %s; choose another file", path);
-    return true;
+    FOR_EACH_POINTER (char, path, options->words)
+        if ((is_replay || command->run == command_check) && strcmp(path, "-") != 0)
+            g_ptr_array_add(options->inputs, path);
+    return is_free_for_output(options, options->output, &options->output) &&
+           is_free_for_output(options, options->record, &options->record);
 }
 
 static int run(int count, char **arguments)

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "language/parser.h"
 #include "probes/suppress.h"
@@ -232,6 +233,7 @@ bool options_parse(struct options *options, int count, char **arguments)
                                 .table_size = DEFAULT_TABLE_SIZE,
                                 .words = keep_list(),
                                 .sources = keep_list(),
+                                .inputs = keep_list(),
                                 .suppressions = keep_array(sizeof(struct suppression))};
     for (;;) {
         const char *argument = arguments[optind];
@@ -245,6 +247,8 @@ bool options_parse(struct options *options, int count, char **arguments)
             return fail("%s needs a value; --help says which", argument);
         if (option == '?')
             return reject_option(argument);
+        if (option == 'f' || option == OPTION_SUPPRESS)
+            g_ptr_array_add(options->inputs, optarg);
         if (!apply_option(options, option, optarg))
             return false;
     }
@@ -256,5 +260,29 @@ bool options_parse(struct options *options, int count, char **arguments)
         options->budget = options->pid && !names_contracts(options) ? DEFAULT_BUDGET : 0;
     if (!options->heap)
         options->heap = options->command ? HEAP_TRACK : HEAP_INSPECT;
+    return true;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+
+    if (!a || !b)
+        return false;
+    if (stat(a, &first) != 0 || stat(b, &second) != 0)
+        return strcmp(a, b) == 0;
+    return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+bool is_free_for_output(const struct options *options, const char *path, const char *const *option)
+{
+    FOR_EACH_POINTER (const char, input, options->inputs)
+        if (is_same_file(path, input))
+            return fail("writing to %s would overwrite an input; choose another file", path);
+    if ((option != &options->record && is_same_file(path, options->record)) ||
+        (option != &options->output &&
+         (is_same_file(path, options->output ?: "-") ||
+          is_same_file(path, options->output ? NULL : "/dev/stdout"))))
+        return fail("two outputs go to %s; give each its own file", path);
     return true;
 }

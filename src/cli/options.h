@@ -11,6 +11,7 @@ struct options {
     char **command;
     GPtrArray *words;   /* the arguments that are not options */
     GPtrArray *sources; /* from -f and -e */
+    GPtrArray *inputs;  /* the paths of all files that are read */
     GArray *suppressions;
     const char *output, *record, *time_columns, *time_format;
     char decimal_mark;
@@ -26,6 +27,8 @@ struct options {
 
 bool options_parse(struct options *options, int count, char **arguments);
 void print_help(void);
+/* Whether no other input or output is that file. `option` is the one that names it, if any. */
+bool is_free_for_output(const struct options *options, const char *path, const char *const *option);
 
 static inline bool has_target(const struct options *options)
 {

@@ -1,8 +1,9 @@
 /* `contrace replay`: the monitors over a log or a recording. */
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/reporter.h"
+#include "cli/recall.h"
 #include "language/monitors.h"
 #include "language/parser.h"
 #include "logs/recording.h"
@@ -14,6 +15,7 @@ struct replay {
     struct reporter reporter;
     struct engine *engine;
     struct totals totals;
+    struct recall recall;
     uint32_t pid;
     int64_t report_ns; /* when --every is next due, in the log's time */
 };
@@ -28,10 +30,11 @@ static void on_reading(const struct reading *reading, void *context)
 static void on_flag(const struct flag *flag, void *context)
 {
     struct replay *replay = context;
+    const struct code_place *site = recall_site(&replay->recall, flag->caller);
 
-    if (!reporter_suppresses(&replay->reporter, flag, NULL))
+    if (!reporter_suppresses(&replay->reporter, flag, site))
         report_flag(&replay->reporter,
-                    &(struct flag_report){flag, .pid = replay->pid,
+                    &(struct flag_report){flag, .pid = replay->pid, .site = site,
                                           .shows_data =
                                               !replay->pid || replay->reporter.options->show_data});
 }
@@ -54,10 +57,13 @@ static void take_row(struct replay *replay, const struct row *row)
     int64_t every = replay->reporter.options->every_ns;
 
     if (row->time >= replay->report_ns) {
-        replay->report_ns += (row->time - replay->report_ns) / every * every;
-        engine_advance(replay->engine, replay->report_ns - 1);
+        engine_step(replay->engine, &(struct row){.time = replay->report_ns});
+        if (!replay->reporter.sink->is_json) {
+            text_put_time(replay->reporter.sink, replay->report_ns);
+            text_end_line(replay->reporter.sink);
+        }
         report_statistics(&replay->reporter, replay->engine, false);
-        replay->report_ns += every;
+        replay->report_ns += ((row->time - replay->report_ns) / every + 1) * every;
     }
     engine_step(replay->engine, row);
     if (row->labels & replay->reporter.emitted)
@@ -132,7 +138,8 @@ static int replay_logs(struct replay *replay, const struct options *options)
     }
     if (specification->contracts->len) {
         span_error(((const struct contract *)specification->contracts->pdata[0])->point.span,
-                   "this is a probe, and %s is no recording; for a log, write 'event NAME = row "
+                   "this is a probe, and %s is no file made by --record; for a log, write 'event "
+                   "NAME = row "
                    "when ...' or 'mon'",
                    (const char *)options->words->pdata[0]);
         return EXIT_FAILED;
@@ -168,49 +175,6 @@ static void note_recorded_loss(struct replay *replay, const json_t *record)
             engine_doubt_event(replay->engine, stream->event);
 }
 
-static uint64_t count_in(const json_t *object, const char *key)
-{
-    return (uint64_t)json_number_value(json_object_get(object, key));
-}
-
-static void add_recorded_totals(struct totals *totals, const json_t *summary)
-{
-    const json_t *checks = json_object_get(summary, "checks");
-
-    totals->verdicts =
-        (struct verdict_counts){.by_truth = {[TRUTH_TRUE] = count_in(checks, "held"),
-                                             [TRUTH_BOUNDED] = count_in(checks, "within_bound"),
-                                             [TRUTH_UNKNOWN] = count_in(checks, "unknown"),
-                                             [TRUTH_FALSE] = count_in(summary, "violations")},
-                                .suppressed = count_in(summary, "suppressed")};
-    for (int cause = 0; cause < LOSS_CAUSES; cause++)
-        totals->losses[cause] =
-            count_in(json_object_get(summary, "losses"), loss_descriptions[cause].key);
-}
-
-/* The kernel judged the contracts' plain checks, so their verdicts are replayed as they were. */
-static void repeat_record(struct replay *replay, const struct entry *entry)
-{
-    const json_t *record = entry->record, *site = json_object_get(record, "site");
-    struct sink *sink = replay->reporter.sink;
-
-    if (g_strcmp0(json_string_value(json_object_get(record, "type")), "violation") != 0) {
-        add_recorded_totals(&replay->totals, record);
-    } else if (sink->is_json) {
-        g_string_append(sink->record, entry->line);
-    } else {
-        text_put(sink, FAINT, "%11.6f  ", json_number_value(json_object_get(record, "t")));
-        text_put(sink, ALARM, "violation: ");
-        text_put(sink, PLAIN, "%s %s in %s %s:%.0f",
-                 json_string_value(json_object_get(record, "contract")) ?: "",
-                 json_string_value(json_object_get(record, "condition")) ?: "",
-                 json_string_value(json_object_get(site, "function")) ?: "?",
-                 short_path(json_string_value(json_object_get(site, "file")) ?: "?"),
-                 json_number_value(json_object_get(site, "line")));
-        text_end_line(sink);
-    }
-}
-
 static int read_entries(struct replay *replay, struct recording *recording)
 {
     struct entry end = {ENTRY_NONE};
@@ -232,7 +196,7 @@ static int read_entries(struct replay *replay, struct recording *recording)
         } else if (entry.kind == ENTRY_END) {
             end = entry;
         } else {
-            repeat_record(replay, &entry);
+            recall_record(&replay->recall, &entry);
         }
         sink_flush_when_full(replay->reporter.sink);
     }
@@ -273,6 +237,12 @@ int command_replay(const struct options *options, struct sink *sink)
         report_error("replay takes the logs to read, or - for stdin, and no running target");
         return EXIT_FAILED;
     }
+    FOR_EACH_POINTER (const char, path, options->words) {
+        if (strcmp(path, "-") != 0 && access(path, R_OK) != 0) {
+            report_error("cannot read %s: %s", path, g_strerror(errno));
+            return EXIT_FAILED;
+        }
+    }
     FOR_EACH_POINTER (const struct source, source, options->sources)
         if (!parse_source(source, &replay.job.specification))
             return EXIT_FAILED;
@@ -280,6 +250,7 @@ int command_replay(const struct options *options, struct sink *sink)
         !reporter_open(&replay.reporter, options, &replay.job, sink))
         return EXIT_FAILED;
     replay.totals.is_replay = true;
+    replay.recall = recall_new(&replay.reporter, &replay.totals);
 
     int status = is_recording(options->words->pdata[0]) ? replay_recording(&replay, options)
                                                         : replay_logs(&replay, options);

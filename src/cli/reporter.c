@@ -8,7 +8,7 @@ static bool open_log(struct reporter *reporter, const char *path)
         return true;
 
     struct sink *log = KEEP_NEW(struct sink);
-    if (!sink_open(log, path, FORMAT_JSON))
+    if (!is_free_for_output(reporter->options, path, NULL) || !sink_open(log, path, FORMAT_JSON))
         return false;
     sink_append(log);
     g_hash_table_insert(reporter->logs, (void *)path, log);
@@ -104,12 +104,13 @@ bool reporter_suppresses(struct reporter *reporter, const struct flag *flag,
                          const struct code_place *site)
 {
     const struct contract *contract = flag->measure->statistic->contract;
-    bool is_known =
-        flag->measure->temporal && is_suppressed(reporter->options->suppressions,
-                                                 contract ? contract->name : flag->measure->name,
-                                                 contract ? contract->point.name : NULL, site);
+    bool is_known = flag->measure->statistic->kind != DECLARED_EVENT &&
+                    is_suppressed(reporter->options->suppressions,
+                                  contract ? contract->name : flag->measure->name,
+                                  contract ? contract->point.name : NULL, site);
 
-    reporter->suppressed += is_known && !flag->is_provisional;
+    *(flag->measure->temporal ? &reporter->suppressed : &reporter->suppressed_flags) +=
+        is_known && !flag->is_provisional;
     return is_known;
 }
 
@@ -178,7 +179,8 @@ enum exit_status report_summary(struct reporter *reporter, struct engine *engine
         totals->flags += measure->temporal ? 0 : monitor.counts.verdicts[TRUTH_FALSE];
     }
     totals->verdicts.by_truth[TRUTH_FALSE] -= reporter->suppressed;
-    totals->verdicts.suppressed += reporter->suppressed;
+    totals->flags -= reporter->suppressed_flags;
+    totals->verdicts.suppressed += reporter->suppressed + reporter->suppressed_flags;
     reporter->writer->summary(reporter->sink, totals);
     if (totals->verdicts.by_truth[TRUTH_FALSE] || totals->flags)
         return EXIT_FOUND;

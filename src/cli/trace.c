@@ -70,6 +70,8 @@ static void take_flag(const struct flag *flag, void *context)
     if (flag->caller.kind) {
         site = tracer_site(run->tracer, (uint64_t)flag->caller.integer);
         report.site = &site;
+        if (run->recording)
+            record_site(run->recording, (uint64_t)flag->caller.integer, &site);
     }
     if (reporter_suppresses(&run->reporter, flag, report.site))
         return;
@@ -221,7 +223,8 @@ static bool get_ready(struct run *run, struct process *process)
     reporter_begin(&run->reporter);
     if (run->recording) {
         sink_share_clock(run->recording, run->sink);
-        record_header(run->recording, &run->job.network, process->pid, !options->command);
+        record_header(run->recording, run->job.specification.contracts, &run->job.network,
+                      process->pid, !options->command);
     }
     if (!(run->feed = tracer_activate(run->tracer, run->sink->start_ns)))
         return false;

@@ -112,6 +112,11 @@ static void find_reach(const struct scope *scope, const struct expression *expre
     } else if ((expression->kind == EXPRESSION_NAME && !literal_of(expression).kind) ||
                is_call_of(expression, "column")) {
         reach->has_bare_names = true;
+        if (is_signal_name(scope->binder, expression) && !scope->measure->statistic->contract)
+            bind_error(scope->binder, expression->span,
+                       "only alarms, safety properties and derived events can read '%s'; use one, "
+                       "as in 'event b = a when ...'",
+                       expression->text);
     } else {
         for (int i = 0; i < expression->operand_count; i++)
             find_reach(scope, expression->operands[i], reach);
@@ -208,7 +213,9 @@ static const struct formula *bind_measure(const struct scope *scope,
                    "'%s' has a value for each interval; use %s.closed or %s.value in a statistic",
                    input->name, input->name, input->name);
     if (kind != FORMULA_CLOSED && is_monitor(input))
-        bind_error(scope->binder, span, "'%s' is an event, and has no value; write count(%s)",
+        bind_error(scope->binder, span,
+                   "'%s' is an event that has no value and no rows; count(%s), a rule or an alarm "
+                   "can use it",
                    input->name, input->name);
     if (kind == FORMULA_MEASURE &&
         (scope->keep_column || (!is_monitor(scope->measure) &&

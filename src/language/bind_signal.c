@@ -56,7 +56,7 @@ static const struct formula *add_slot(struct signal_binder *binder, struct slot 
 static const struct formula *latest(struct signal_binder *binder, const struct formula *when,
                                     const struct formula *value)
 {
-    struct formula *readable = new_formula(FORMULA_EITHER);
+    struct formula *readable = new_formula(FORMULA_READABLE);
 
     readable->operands[0] = value;
     readable->operands[1] = next_slots_past(binder);
@@ -65,10 +65,14 @@ static const struct formula *latest(struct signal_binder *binder, const struct f
 
 static const struct formula *keep_column(const struct scope *scope, const struct formula *column)
 {
+    struct signal_binder *binder = scope->owner;
     struct formula *label = new_formula(FORMULA_LABEL);
 
     label->event = column->event;
-    return latest(scope->owner, label, column);
+    const struct formula *kept = latest(binder, label, column);
+    LAST_ELEMENT(struct slot, binder->signal->slots)->is_of_every_row =
+        column->event == scope->binder->any_row;
+    return kept;
 }
 
 /* True at the step at which the condition becomes true. */
@@ -195,8 +199,10 @@ static const struct formula *bind_occurrence(struct signal_binder *binder,
         const struct formula *left = bind_occurrence(binder, operands[0]);
 
         if (expression->kind == EXPRESSION_WHEN)
-            return join_formulas(ARITHMETIC_AND, left,
-                                 unary(FORMULA_IS_TRUE, bind_condition(binder, operands[1])));
+            return join_formulas(
+                ARITHMETIC_AND, left,
+                unary(is_call_of(operands[1], "match") ? FORMULA_DEFINED : FORMULA_IS_TRUE,
+                      bind_condition(binder, operands[1])));
         return join_formulas(expression->operation, left, bind_occurrence(binder, operands[1]));
     }
     if (is_call_of(expression, "start") && expression->operand_count == 1)
@@ -343,6 +349,27 @@ static void keep_old_values(struct signal_binder *binder)
     }
 }
 
+static void mark_remembered(GArray *slots, const struct formula *formula)
+{
+    if (formula->kind == FORMULA_PREVIOUS && formula->index < slots->len)
+        ELEMENT(struct slot, slots, formula->index)->is_remembered = true;
+    for (int i = 0; i < 3 && formula->operands[i]; i++)
+        mark_remembered(slots, formula->operands[i]);
+}
+
+/* Where only rows cause steps, what every row brings need not outlast one. */
+static void find_memory(const struct measure *measure)
+{
+    GArray *slots = measure->signal->slots;
+
+    mark_remembered(slots, measure->signal->occurs);
+    FOR_EACH (struct slot, slot, slots)
+        mark_remembered(slots, slot->value);
+    FOR_EACH (struct slot, slot, slots)
+        slot->is_remembered &=
+            !slot->is_of_every_row || measure->reads_time || measure->update.updates->len;
+}
+
 void bind_signal(struct scope scope, const struct statistic *statistic)
 {
     g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
@@ -368,5 +395,8 @@ void bind_signal(struct scope scope, const struct statistic *statistic)
                                 &(struct update_source){formula->measure, false}, 1);
     if (!measure->update.events && !measure->update.updates->len)
         bind_error(scope.binder, statistic->body->span,
-                   "this reads no event or statistic, so nothing would ever change it");
+                   "this reads no event, and no statistic with the same keys, so nothing would "
+                   "ever change it");
+    if (!scope.binder->failed)
+        find_memory(measure);
 }

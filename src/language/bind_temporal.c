@@ -238,6 +238,7 @@ void bind_monitor(struct scope scope, const struct statistic *statistic)
                      !find_definition(scope.binder->specification->definitions, "Always");
 
     measure->temporal = binder.monitor;
+    binder.monitor->text = span_label(body->span);
     measure->takes_misses = true;
     measure->update.events = statistic->events;
     adopt_named_events(&scope, body, keep_list());

@@ -122,7 +122,8 @@ static void add_update(const struct scope *scope, struct trigger *trigger,
                    source.measure->name);
     FOR_EACH (struct field, key, scope->measure->keys)
         if (key_index(source.measure->keys, key->name) < 0)
-            bind_error(scope->binder, key->expression->span, "'%s' is not a key of '%s'", key->name,
+            bind_error(scope->binder, key->expression->span,
+                       "'%s' is not a key of '%s'; give that the same 'per'", key->name,
                        source.measure->name);
     g_array_append_val(trigger->updates, source);
 }
@@ -204,7 +205,10 @@ void bind_rule_event(const struct scope *scope, struct trigger *trigger,
 
     inner.trigger = trigger;
     trigger->updates = keep_array(sizeof(struct update_source));
-    if (is_trigger(scope->binder, expression)) {
+    if (expression->kind == EXPRESSION_WHEN) {
+        bind_trigger(&inner, trigger, expression->operands[0]);
+        trigger->guard = bind_formula(&inner, expression->operands[1]);
+    } else if (is_trigger(scope->binder, expression)) {
         bind_trigger(&inner, trigger, expression);
     } else {
         infer_trigger(&inner, trigger, expression);

@@ -86,5 +86,7 @@ struct temporal;
 bool is_temporal(const struct specification *specification, const struct expression *expression);
 void check_temporal(struct binder *binder, const struct temporal *formula, const GPtrArray *rules);
 /* env.NAME or res.NAME */
+/* Of a condition or a variable. */
+bool is_signal_name(const struct binder *binder, const struct expression *name);
 bool is_context(const struct expression *expression);
 void expand_contracts(struct binder *binder);

@@ -83,6 +83,7 @@ struct shown {
 
 struct temporal_monitor {
     const struct temporal *formula;
+    const char *text;
     bool rearms; /* it was Always(formula) */
     GArray *shown;
     const struct formula *caller, *comm; /* NULL unless it is a contract's */
@@ -93,6 +94,8 @@ struct slot {
     const struct formula *value;
     struct datum first;
     bool is_deadline, is_boundary; /* a time at which a step is due */
+    bool is_remembered;            /* the next step reads it */
+    bool is_of_every_row;
 };
 
 struct signal {

@@ -30,6 +30,13 @@ const struct statistic *find_statistic(const struct binder *binder, const struct
     return NULL;
 }
 
+bool is_signal_name(const struct binder *binder, const struct expression *name)
+{
+    return name->kind == EXPRESSION_NAME &&
+           (key_index(binder->specification->conditions, name->text) >= 0 ||
+            key_index(binder->specification->variables, name->text) >= 0);
+}
+
 void report_unknown_name(struct binder *binder, const struct expression *name, const char *wanted)
 {
     struct suggestion suggestion = {.typed = span_label(name->name_span)};

@@ -44,7 +44,8 @@ enum formula_kind {
     FORMULA_IS_TRUE,
     FORMULA_LENGTH,
     FORMULA_MATCH,
-    FORMULA_EITHER, /* the first that is defined */
+    FORMULA_EITHER,   /* the first that is defined */
+    FORMULA_READABLE, /* the first that is no failure */
     FORMULA_ARITHMETIC,
     FORMULA_CONTAINS,
     FORMULA_SELECT,

@@ -74,6 +74,14 @@ static void parse_ending(struct parser *parser, struct specification *specificat
     g_ptr_array_add(specification->statistics, statistic);
 }
 
+static const struct expression *parse_signal_expression(struct parser *parser)
+{
+    parser->when_is_operator = true;
+    const struct expression *expression = parse_expression(parser);
+    parser->when_is_operator = false;
+    return expression;
+}
+
 void parse_rule(struct parser *parser, struct specification *specification)
 {
     struct statistic *rule = new_statistic(DECLARED_RULE, parse_new_name(parser, specification));
@@ -87,7 +95,8 @@ void parse_rule(struct parser *parser, struct specification *specification)
             argument.name = parser_next(parser)->text;
             parser_next(parser);
         }
-        argument.expression = token_is(parser->token, "eager") ? NULL : parse_expression(parser);
+        argument.expression =
+            token_is(parser->token, "eager") ? NULL : parse_signal_expression(parser);
         if (!argument.expression)
             argument = (struct field){"eager", name_expression("true", parser_next(parser)->span)};
         g_array_append_val(rule->arguments, argument);
@@ -119,14 +128,6 @@ unsigned parse_trace_length(struct parser *parser)
         parser_expected(parser,
                         "the number of rows to keep, from 1 to " G_STRINGIFY(MAX_TRACE_LENGTH));
     return parser_next(parser)->number;
-}
-
-static const struct expression *parse_signal_expression(struct parser *parser)
-{
-    parser->when_is_operator = true;
-    const struct expression *expression = parse_expression(parser);
-    parser->when_is_operator = false;
-    return expression;
 }
 
 void parse_signal_body(struct parser *parser, struct specification *specification,

@@ -6,6 +6,7 @@
 
 struct cell_binder {
     struct line_reader *reader;
+    const struct binder *names;
     const struct event *event;
     guint visible_fields;
     bool (*is_recorded)(const struct event *event, const char *label, const void *context);
@@ -73,15 +74,23 @@ static const struct formula *bind_cell(const struct scope *scope,
 
 static void report_missing(const struct cell_request *request, const char *file, const char *hint)
 {
-    span_error(((const struct cell_origin *)request->context)->span, "%s has no column '%s'%s",
-               file, request->name, hint);
+    const struct cell_origin *origin = request->context;
+
+    span_error(origin->span, "%s has no column '%s'%s", file, request->name,
+               origin->is_declared ? "; 'row when' reads only columns, so derive this from an "
+                                     "event, as in 'event b = a when ...'"
+                                   : hint);
 }
 
 static unsigned request_cell(struct cell_binder *binder, const struct formula *cell,
                              enum cell_use use)
 {
     GArray *requests = binder->reader->requests;
-    struct cell_origin origin = {binder->event, cell->span};
+    const struct expression *name = name_expression(cell->constant.text, cell->span);
+    struct cell_origin origin = {binder->event, cell->span,
+                                 find_statistic(binder->names, name) ||
+                                     find_event(binder->names, name) ||
+                                     is_signal_name(binder->names, name)};
 
     for (guint i = 0; i < requests->len; i++) {
         const struct cell_request *known = ELEMENT(struct cell_request, requests, i);
@@ -102,12 +111,14 @@ static enum cell_use use_of_operand(const struct formula *formula, int index, en
     const struct formula *other = formula->operands[!index];
 
     if (formula->kind == FORMULA_SELECT)
-        return index ? use : CELL_AS_EITHER;
+        return index ? use : CELL_AS_TRUTH;
     if (formula->kind != FORMULA_ARITHMETIC)
         return formula->kind == FORMULA_DEFINED ? CELL_AS_EITHER : CELL_AS_TEXT;
     if (formula->operation < ARITHMETIC_EQUAL)
         return CELL_AS_NUMBER;
-    if (formula->operation >= ARITHMETIC_AND || other->kind != FORMULA_CONSTANT)
+    if (formula->operation >= ARITHMETIC_AND)
+        return CELL_AS_TRUTH;
+    if (other->kind != FORMULA_CONSTANT)
         return CELL_AS_EITHER;
     return other->constant.kind == DATUM_TEXT ? CELL_AS_TEXT : CELL_AS_NUMBER;
 }
@@ -116,7 +127,7 @@ static enum cell_use use_of_operand(const struct formula *formula, int index, en
 static void request_cells(struct cell_binder *binder, struct formula *formula, enum cell_use use)
 {
     if (formula->kind == FORMULA_CELL)
-        formula->index = request_cell(binder, formula, use);
+        formula->index = request_cell(binder, formula, use == CELL_AS_TRUTH ? CELL_AS_NUMBER : use);
     if (formula->kind == FORMULA_MATCH)
         formula->index = use;
     for (int i = 0; i < 3 && formula->operands[i]; i++)
@@ -133,20 +144,32 @@ static const struct formula *bind_over_cells(const struct scope *scope,
     return formula;
 }
 
+static bool is_column(const struct formula *formula, const struct event *event, unsigned column)
+{
+    return formula && formula->kind == FORMULA_COLUMN && formula->event == event &&
+           formula->index == column;
+}
+
 static enum cell_use use_of_column(const struct network *network, const struct event *event,
                                    unsigned column)
 {
+    bool is_key = false, is_value = false;
+
     FOR_EACH_POINTER (const struct measure, measure, network->measures) {
-        const struct formula *value = measure->value;
         enum aggregate aggregate = measure->settings.aggregate;
 
-        if (value && value->kind == FORMULA_COLUMN && value->event == event &&
-            value->index == column &&
+        if (is_column(measure->value, event, column) &&
             ((aggregate >= AGGREGATE_SUM && aggregate <= AGGREGATE_STDDEV) ||
              aggregate == AGGREGATE_HISTOGRAM))
             return CELL_AS_NUMBER;
+        if (is_column(measure->update.guard, event, column))
+            return CELL_AS_TRUTH;
+        FOR_EACH_POINTER (const struct formula, formula, measure->columns)
+            is_value |= is_column(formula, event, column);
+        for (guint i = 0; measure->key_columns[event->index] && i < measure->keys->len; i++)
+            is_key |= measure->key_columns[event->index][i] == column;
     }
-    return CELL_AS_EITHER;
+    return is_key && !is_value ? CELL_AS_KEY : CELL_AS_EITHER;
 }
 
 static void print_names(struct stream *stream, const struct expression *expression)
@@ -179,7 +202,7 @@ static void bind_line_event(struct binder *names, struct cell_binder binder, str
 
     binder.visible_fields = event->fields->len;
     if (event->condition && !binder.is_recorded)
-        line.condition = bind_over_cells(&scope, event->condition, CELL_AS_EITHER);
+        line.condition = bind_over_cells(&scope, event->condition, CELL_AS_TRUTH);
     if (event->condition && !binder.is_recorded && stream->emits_all_fields)
         print_names(stream, event->condition);
     FOR_EACH (struct field, field, event->fields)
@@ -208,7 +231,8 @@ bool line_reader_build(struct line_reader *reader, struct specification *specifi
                                    keep_array(sizeof(struct line_event))};
     FOR_EACH (struct stream, stream, network->streams)
         bind_line_event(
-            &names, (struct cell_binder){reader, .is_recorded = is_recorded, .context = context},
+            &names,
+            (struct cell_binder){reader, &names, .is_recorded = is_recorded, .context = context},
             stream);
     return !names.failed;
 }

@@ -24,6 +24,7 @@ struct line_reader {
 struct cell_origin {
     const struct event *event;
     struct span span;
+    bool is_declared; /* something else has its name */
 };
 
 /*

@@ -136,7 +136,8 @@ static bool convert_cell(struct log *log, size_t row, int slot, enum cell_use us
     const char *text = sheet_cell(log->sheet, row, slot);
     struct decimal plain, number; /* the first stays in registers */
 
-    if (use == CELL_AS_TEXT || !may_be_number(text)) {
+    if (use == CELL_AS_TEXT ||
+        !(may_be_number(text) || (*text | ' ') == 't' || (*text | ' ') == 'f')) {
         cell->kind = *text && use != CELL_AS_NUMBER ? DATUM_TEXT : DATUM_UNDEFINED;
         cell->integer = 0;
         if (cell->kind == DATUM_TEXT)
@@ -146,6 +147,10 @@ static bool convert_cell(struct log *log, size_t row, int slot, enum cell_use us
     if (read_plain_number(text, &plain) && plain.is_whole && !plain.has_leading_zero) {
         cell->kind = DATUM_INTEGER;
         cell->integer = plain.digits;
+        return true;
+    }
+    if (use == CELL_AS_KEY || !may_be_number(text)) {
+        *cell = cell_from_text(text, use);
         return true;
     }
     enum number_result result = read_number(&log->styles[slot], log->sheet, row, slot, &number);

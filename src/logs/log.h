@@ -8,6 +8,8 @@ enum cell_use {
     CELL_AS_TEXT,
     CELL_AS_NUMBER, /* a failure if it is not one */
     CELL_AS_EITHER, /* a number if it is written as one without leading zeros, else text */
+    CELL_AS_KEY,    /* text unless it is a plain integer, so that 1.10 and 1.1 stay apart */
+    CELL_AS_TRUTH,  /* as a number; for a match, whether there is one */
 };
 
 struct cell_request {

@@ -180,6 +180,9 @@ struct datum datum_from_word(const char *text, enum cell_use use)
     if (use != CELL_AS_TEXT && text[0] == '0' && g_ascii_tolower(text[1]) == 'x' &&
         g_ascii_string_to_unsigned(text + 2, 16, 0, UINT64_MAX, &address, NULL))
         return (struct datum){.kind = DATUM_ADDRESS, .integer = address};
+    if (use != CELL_AS_TEXT &&
+        (!g_ascii_strcasecmp(text, "true") || !g_ascii_strcasecmp(text, "false")))
+        return datum_truth(g_ascii_tolower(*text) == 't');
     return *text && use != CELL_AS_NUMBER ? datum_text(text) : datum_undefined();
 }
 
@@ -187,6 +190,12 @@ struct datum cell_from_text(const char *text, enum cell_use use)
 {
     struct decimal number;
 
+    if (use == CELL_AS_KEY) {
+        const char *digits = text + (*text == '-');
+
+        use = !digits[strspn(digits, "0123456789")] && strcmp(text, "-0") != 0 ? CELL_AS_EITHER
+                                                                               : CELL_AS_TEXT;
+    }
     if (use != CELL_AS_TEXT && parse_with_mark(text, '.', &number))
         return datum_from_number(&number, text, use);
     return datum_from_word(text, use);

@@ -141,9 +141,34 @@ static void print_recorded_fields(const struct recording *recording, struct stre
     stream->emits_all_fields = false;
 }
 
+const char *recorded_name(const struct contract *contract, const struct check *check)
+{
+    return keep(g_strdup_printf("%s %s: %s", contract->name, check->name,
+                                span_label(check->condition->span)));
+}
+
+static bool has_check(const struct recording *recording, const struct contract *contract,
+                      const struct check *check)
+{
+    const json_t *checks = json_object_get(recording->header, "checks");
+    const char *name = recorded_name(contract, check);
+
+    for (size_t i = 0; i < json_array_size(checks); i++)
+        if (g_strcmp0(json_string_value(json_array_get(checks, i)), name) == 0)
+            return true;
+    span_error(check->condition->span,
+               "%s was recorded without this check, which only a live run can judge",
+               recording->path);
+    return false;
+}
+
 bool recording_bind(struct recording *recording, struct specification *specification,
                     struct network *network)
 {
+    FOR_EACH_POINTER (const struct contract, contract, specification->contracts)
+        FOR_EACH (struct check, check, contract->checks)
+            if (!has_check(recording, contract, check))
+                return false;
     FOR_EACH (struct stream, stream, network->streams) {
         if (stream->sends_rows && !columns_of(recording, stream->event)) {
             span_error(stream->event->span, "%s was recorded without this event", recording->path);

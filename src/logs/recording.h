@@ -25,6 +25,8 @@ struct recording_header {
 };
 
 struct recording_header recording_header(const struct recording *recording);
+/* How the header lists a check that ran in the kernel. */
+const char *recorded_name(const struct contract *contract, const struct check *check);
 /* Finds each event's columns among the recorded ones. */
 bool recording_bind(struct recording *recording, struct specification *specification,
                     struct network *network);

@@ -4,9 +4,12 @@
  */
 #include <string.h>
 
+#include "base/diagnostics.h"
 #include "monitors/monitor.h"
 
 #define MAX_RUNS_COMPARED 16 /* to a new one that has a timer running, and so will not last */
+
+#define MAX_STALLS 1000
 
 /* Its variables, timers and queues follow it. */
 struct run {
@@ -17,6 +20,7 @@ struct run {
 struct configuration {
     size_t count;
     int64_t last_timer_flag;
+    unsigned stalls;    /* timers in a row that a timer started, and that were due at once */
     struct run *runs[]; /* for each state, the newest first */
 };
 
@@ -170,14 +174,17 @@ static void start_timer(struct stepping *stepping, struct alarm *timer, const st
     struct engine *engine = stepping->turn->engine;
     wide_integer due =
         value.integer + (action->kind == ACTION_START_FOR ? engine->now : engine->start);
+    struct measure_state *state = stepping->turn->state;
+    unsigned *stalls = &stepping->configuration->stalls;
 
-    if (value.kind != DATUM_INTEGER || due > INT64_MAX) {
+    *stalls = stepping->turn->cause.alarm && due <= engine->now ? *stalls + 1 : 0;
+    if (*stalls > MAX_STALLS && !state->omissions.unknown++)
+        warn("a timer of '%s' keeps restarting itself with no delay, so it is stopped",
+             state->measure->name);
+    if (value.kind != DATUM_INTEGER || due > INT64_MAX || *stalls > MAX_STALLS)
         cancel_alarm(engine, timer);
-        return;
-    }
-    /* A timer that restarts itself must let time pass. */
-    set_alarm(engine, timer, (int64_t)MAX(due, engine->now + (stepping->turn->cause.alarm != NULL)),
-              action->kind == ACTION_START_AT);
+    else
+        set_alarm(engine, timer, (int64_t)MAX(due, engine->now), action->kind == ACTION_START_AT);
 }
 
 static void act(struct stepping *stepping, struct run *run, const GArray *actions)
@@ -378,8 +385,9 @@ static bool is_fresh(const struct chart *chart, const struct run *run)
     return is_same;
 }
 
-static bool chart_is_idle(const struct measure *measure, const void *monitor)
+static bool chart_is_idle(const struct measure_state *state, const void *monitor)
 {
+    const struct measure *measure = state->measure;
     const struct configuration *configuration = monitor;
     const struct run *run = configuration->runs[state_at(measure->chart, 0)->initial_leaf];
 

@@ -32,6 +32,8 @@ static struct datum apply_to_one(const struct formula *formula, struct datum a)
     if (formula->kind == FORMULA_LENGTH)
         return datum_integer((wide_integer)strlen(a.text));
     a = pattern_match(formula->pattern, a.text);
+    if (formula->index == CELL_AS_TRUTH && !a.is_failure)
+        return datum_truth(a.kind);
     return a.kind == DATUM_TEXT && formula->index != CELL_AS_TEXT
                ? cell_from_text(a.text, formula->index)
                : a;
@@ -51,8 +53,10 @@ static struct datum apply(const struct formula *formula, const struct frame *fra
     if (formula->kind == FORMULA_SELECT)
         return a.kind ? evaluate(formula->operands[datum_is_true(a) ? 1 : 2], frame) : a;
 
-    if (formula->kind == FORMULA_EITHER)
-        return a.kind ? a : evaluate(formula->operands[1], frame);
+    if (formula->kind == FORMULA_EITHER || formula->kind == FORMULA_READABLE)
+        return (formula->kind == FORMULA_EITHER ? a.kind : !a.is_failure)
+                   ? a
+                   : evaluate(formula->operands[1], frame);
     if (formula->kind >= FORMULA_DEFINED && formula->kind <= FORMULA_MATCH)
         return apply_to_one(formula, a);
 

@@ -7,7 +7,7 @@ static gboolean is_idle_group(void *key, void *group, void *state)
 {
     const struct measure_state *owner = state;
 
-    return owner->kind->is_idle(owner->measure, ((struct group *)group)->monitor);
+    return owner->kind->is_idle(owner, ((struct group *)group)->monitor);
 }
 
 /* Idle keys stay for a while, since most come back. */
@@ -16,8 +16,8 @@ static bool make_room(struct measure_state *state)
     size_t capacity = state->engine->capacity;
 
     if (g_hash_table_size(state->groups) + state->omissions.refused >= state->sweep_at) {
-        if (state->kind->is_idle)
-            g_hash_table_foreach_remove(state->groups, is_idle_group, state);
+        state->is_crowded = g_hash_table_size(state->groups) >= capacity;
+        g_hash_table_foreach_remove(state->groups, is_idle_group, state);
 
         size_t count = g_hash_table_size(state->groups);
         state->sweep_at = state->omissions.refused +

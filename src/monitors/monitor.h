@@ -21,7 +21,7 @@ struct monitor_kind {
     /* For a row, an update or one of its own alarms. */
     void (*step)(struct turn *turn, void *monitor);
     /* Whether it equals a new one, so that it can be dropped. */
-    bool (*is_idle)(const struct measure *measure, const void *monitor);
+    bool (*is_idle)(const struct measure_state *state, const void *monitor);
     /* Returns how much is still open. Without `is_final`, the rows go on unseen. */
     size_t (*finish)(struct turn *turn, void *monitor, bool is_final);
     void (*destroy)(struct measure_state *state, void *monitor);

@@ -58,6 +58,21 @@ static void step_signal(struct turn *turn, void *monitor)
         raise_flag(turn, (struct flag){0});
 }
 
+static bool signal_is_idle(const struct measure_state *owner, const void *monitor)
+{
+    const struct signal_state *state = monitor;
+    const GArray *slots = owner->measure->signal->slots;
+
+    for (guint i = 0; i < slots->len; i++) {
+        const struct slot *slot = ELEMENT(struct slot, slots, i);
+
+        if ((slot->is_remembered && datum_compare(&state->values[i], &slot->first) != 0) ||
+            (state->deadlines && state->deadlines[i].place))
+            return false;
+    }
+    return true;
+}
+
 static void destroy_signal(struct measure_state *owner, void *monitor)
 {
     struct signal_state *state = monitor;
@@ -77,5 +92,6 @@ static void destroy_signal(struct measure_state *owner, void *monitor)
 const struct monitor_kind signal_kind = {.wakes = wakes_signal,
                                          .create = create_signal,
                                          .step = step_signal,
+                                         .is_idle = signal_is_idle,
                                          .destroy = destroy_signal,
                                          .takes_updates_at_once = true};

@@ -61,7 +61,7 @@ struct measure_state {
     struct omissions omissions;
     struct datum derived;
     uint64_t derived_in;
-    bool is_in_doubt, keeps_opening;
+    bool is_in_doubt, keeps_opening, is_crowded;
 };
 
 /* What a step is about: one of these is set. */

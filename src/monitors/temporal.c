@@ -7,8 +7,7 @@
 struct obligations {
     GPtrArray *owed;
     GQueue trace; /* the latest rows, oldest first */
-    bool has_past;
-    bool past[]; /* twice: now, and for the next row */
+    bool past[];  /* three times: now, for the next row, and at first */
 };
 
 static struct terms *terms_of(struct measure_state *state)
@@ -24,11 +23,11 @@ static bool wakes_temporal(struct turn *turn)
 static void *create_temporal(struct turn *turn)
 {
     struct terms *terms = terms_of(turn->state);
-    struct obligations *obligations = g_malloc0(sizeof(*obligations) + 2 * past_count(terms));
+    struct obligations *obligations = g_malloc0(sizeof(*obligations) + 3 * past_count(terms));
 
     obligations->owed = g_ptr_array_new();
-    obligations->has_past = past_count(terms) > 0;
     first_past(terms, obligations->past);
+    memcpy(obligations->past + 2 * past_count(terms), obligations->past, past_count(terms));
     if (!turn->state->measure->temporal->rearms)
         g_ptr_array_add(obligations->owed, (void *)residual_of_formula(terms));
     return obligations;
@@ -157,12 +156,15 @@ static void step_temporal(struct turn *turn, void *monitor)
         collect_garbage(turn->state);
 }
 
-static bool temporal_is_idle(const struct measure *measure, const void *monitor)
+/* The rows that are kept for a report give way to a new key. */
+static bool temporal_is_idle(const struct measure_state *state, const void *monitor)
 {
     const struct obligations *obligations = monitor;
+    size_t count = past_count(state->shared);
 
-    return measure->temporal->rearms && !obligations->owed->len && !obligations->trace.length &&
-           !obligations->has_past;
+    return state->measure->temporal->rearms && !obligations->owed->len &&
+           (!obligations->trace.length || state->is_crowded) &&
+           memcmp(obligations->past, obligations->past + 2 * count, count) == 0;
 }
 
 static size_t finish_temporal(struct turn *turn, void *monitor, bool is_final)

@@ -54,6 +54,7 @@ static void json_put_violation(struct sink *sink, const struct flag_report *repo
     json_put_text(sink, "contract", contract_name(statistic));
     json_put_text(sink, "check", statistic->check_name ?: statistic->name);
     json_put_text(sink, "function", statistic->contract ? statistic->contract->point.name : NULL);
+    json_put_text(sink, "condition", flag->measure->temporal->text);
     json_put_text(sink, "at", flag->row ? "row" : "end");
     if (flag->comm.kind)
         json_put_datum(sink, "comm", flag->comm);
@@ -148,13 +149,17 @@ void text_write_flag(struct sink *sink, const struct flag_report *report)
         text_put(sink, PLAIN, " at row %lu", flag->row->number);
     else
         text_put(sink, PLAIN, flag->measure->temporal ? " at the end" : " when its time ran out");
+    if (flag->measure->temporal && !flag->row)
+        text_put(sink, PLAIN, ": %s", flag->measure->temporal->text);
     if (report->site && report->site->file)
         text_put(sink, PLACE, " %s:%d", short_path(report->site->file), report->site->line);
     if (flag->measure->temporal)
         text_put_shown(sink, report, flag->shown);
     text_put(sink, CAUTION, "%s%s%s", flag->is_incomplete ? " (incomplete)" : "",
              flag->is_partial ? " (partial window)" : "",
-             report->is_killed ? " (the process was killed)" : "");
+             report->is_killed                   ? " (the process was killed)"
+             : report->response == RESPONSE_KILL ? " (the kill was not carried out)"
+                                                 : "");
     text_end_line(sink);
     for (const GList *link = flag->measure->temporal ? flag->trace->head : NULL; link;
          link = link->next) {

@@ -5,13 +5,24 @@
 #include "logs/recording.h"
 #include "output/json.h"
 
-void record_header(struct sink *sink, const struct network *network, uint32_t pid, bool is_attached)
+static void put_checks(struct sink *sink, const GPtrArray *contracts)
+{
+    json_open(sink, "checks", '[');
+    FOR_EACH_POINTER (const struct contract, contract, contracts)
+        FOR_EACH (struct check, check, contract->checks)
+            json_put_text(sink, NULL, recorded_name(contract, check));
+    json_close(sink, ']');
+}
+
+void record_header(struct sink *sink, const GPtrArray *contracts, const struct network *network,
+                   uint32_t pid, bool is_attached)
 {
     json_begin_record(sink, "recording");
     json_put_count(sink, "version", RECORDING_VERSION);
     json_put_count(sink, "start_us", sink->start_wall_us);
     json_put_count(sink, "pid", pid);
     json_put_flag(sink, "attached", is_attached);
+    put_checks(sink, contracts);
     json_open(sink, "events", '{');
     FOR_EACH (struct stream, stream, network->streams) {
         json_open(sink, json_escape(stream->event->name), '[');
@@ -61,6 +72,14 @@ void record_row(struct sink *sink, const struct network *network, const struct r
         json_close(sink, '}');
     }
     json_close(sink, '}');
+    json_end_batched_record(sink);
+}
+
+void record_site(struct sink *sink, uint64_t caller, const struct code_place *site)
+{
+    json_begin_record(sink, "site");
+    json_put_address(sink, "caller", caller);
+    json_put_place(sink, "site", site);
     json_end_batched_record(sink);
 }
 

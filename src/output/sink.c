@@ -103,6 +103,8 @@ void sink_share_clock(struct sink *sink, const struct sink *original)
 
 void sink_append(struct sink *sink)
 {
+    if (sink->awaits_truncation)
+        fchmod(sink->fd, 0600);
     sink->awaits_truncation = false;
     fcntl(sink->fd, F_SETFL, O_APPEND);
 }

@@ -15,17 +15,29 @@ SEPARATE void heartbeat(int number)
 static void descriptor_leak(void)
 {
     close(open("/dev/null", O_RDONLY));
+    fclose(fdopen(open("/dev/null", O_RDONLY), "r"));
     if (IS_WRONG)
         USE(open("/dev/null", O_RDONLY));
     usleep(300000);
 }
 
+static void *free_and_exit(void *unused)
+{
+    void *volatile block = malloc(10);
+
+    free(block);
+    return NULL;
+}
+
 static void double_free(void)
 {
+    pthread_t thread;
     void *volatile block = malloc(5000);
     void *aligned = NULL;
 
     free(block);
+    pthread_create(&thread, NULL, free_and_exit, NULL);
+    pthread_join(thread, NULL);
     free(calloc(1, 5000));
     USE(posix_memalign(&aligned, 16, 5000));
     free(aligned);

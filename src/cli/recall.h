@@ -1,0 +1,16 @@
+/* What a recording holds besides rows: the kernel's verdicts, its counts, and call sites. */
+#pragma once
+
+#include "cli/reporter.h"
+#include "logs/recording.h"
+
+struct recall {
+    struct reporter *reporter;
+    struct totals *totals;
+    GHashTable *sites; /* places, by return address */
+};
+
+struct recall recall_new(struct reporter *reporter, struct totals *totals);
+void recall_record(struct recall *recall, const struct entry *entry);
+/* NULL unless the live run reported something there. */
+const struct code_place *recall_site(const struct recall *recall, struct datum caller);
