@@ -34,11 +34,16 @@ struct key project_key(const struct key *key, const GArray *given, const GArray 
     return part;
 }
 
+static struct group *group_of(void *key)
+{
+    return key ? (void *)((char *)key - offsetof(struct group, key)) : NULL;
+}
+
 struct group *find_group(struct measure_state *state, const struct key *key)
 {
     if (!key->count && state->latest)
         return state->latest;
-    return state->latest = g_hash_table_lookup(state->groups, key);
+    return state->latest = group_of(g_hash_table_lookup(state->groups, key));
 }
 
 struct group *add_group(struct measure_state *state, const struct key *key)
@@ -51,7 +56,7 @@ struct group *add_group(struct measure_state *state, const struct key *key)
         group->key.values[i] = datum_copy(key->values[i]);
     if (!is_interval(state->measure) && !state->kind)
         memory_init(&group->memory, state->measure);
-    g_hash_table_insert(state->groups, &group->key, group);
+    g_hash_table_add(state->groups, &group->key);
     return group;
 }
 
@@ -74,9 +79,8 @@ void remove_instance(struct measure_state *state, struct group *group, struct in
     free_instance(instance, state);
 }
 
-static void free_group(void *pointer)
+void free_group(struct group *group)
 {
-    struct group *group = pointer;
     struct measure_state *state = group->state;
 
     state->latest = NULL;
@@ -92,6 +96,11 @@ static void free_group(void *pointer)
         datum_free(&group->key.values[i]);
     g_free(group->timers);
     g_free(group);
+}
+
+static void free_group_of(void *key)
+{
+    free_group(group_of(key));
 }
 
 struct engine *engine_new(const struct network *network, size_t capacity, int64_t start,
@@ -121,7 +130,9 @@ struct engine *engine_new(const struct network *network, size_t capacity, int64_
                       : measure->temporal ? &temporal_kind
                       : measure->signal   ? &signal_kind
                                           : NULL;
-        state->groups = g_hash_table_new_full(hash_key, keys_match, NULL, free_group);
+        state->groups =
+            g_hash_table_new_full(hash_key, keys_match, state->kind ? NULL : free_group_of, NULL);
+        state->monitored = keep_list();
         memory_init(&state->untouched, measure);
         FOR_EACH_POINTER (const struct formula, column, measure->columns)
             state->keeps_opening |= column->from_opening;
@@ -145,6 +156,8 @@ void engine_free(struct engine *engine)
         for (guint i = 0; state->timers && i < measure->timers->len; i++)
             cancel_alarm(engine, &state->timers[i]);
         g_hash_table_unref(state->groups);
+        FOR_EACH_POINTER (struct group, group, state->monitored)
+            free_group(group);
         memory_free(&state->untouched, measure);
         g_free(state->timers);
         if (state->kind && state->kind->release)

@@ -3,11 +3,20 @@
 
 #define FIRST_SWEEP 4096
 
-static gboolean is_idle_group(void *key, void *group, void *state)
+static void sweep(struct measure_state *state)
 {
-    const struct measure_state *owner = state;
+    guint kept = 0;
 
-    return owner->kind->is_idle(owner, ((struct group *)group)->monitor);
+    state->is_crowded = state->monitored->len >= state->engine->capacity;
+    FOR_EACH_POINTER (struct group, group, state->monitored) {
+        if (!state->kind->is_idle(state, group->monitor)) {
+            state->monitored->pdata[kept++] = group;
+            continue;
+        }
+        g_hash_table_remove(state->groups, &group->key);
+        free_group(group);
+    }
+    state->monitored->len = kept;
 }
 
 /* Idle keys stay for a while, since most come back. */
@@ -16,8 +25,7 @@ static bool make_room(struct measure_state *state)
     size_t capacity = state->engine->capacity;
 
     if (g_hash_table_size(state->groups) + state->omissions.refused >= state->sweep_at) {
-        state->is_crowded = g_hash_table_size(state->groups) >= capacity;
-        g_hash_table_foreach_remove(state->groups, is_idle_group, state);
+        sweep(state);
 
         size_t count = g_hash_table_size(state->groups);
         state->sweep_at = state->omissions.refused +
@@ -30,6 +38,7 @@ static void add_monitor(struct turn *turn)
 {
     turn->group = add_group(turn->state, turn->frame.key);
     turn->group->monitor = turn->state->kind->create(turn);
+    g_ptr_array_add(turn->state->monitored, turn->group);
 }
 
 static struct turn turn_for(struct measure_state *state, struct group *group, const struct key *key)
@@ -85,26 +94,12 @@ void raise_flag(struct turn *turn, struct flag flag)
     engine->listener.on_flag(&flag, engine->listener.context);
 }
 
-static int by_key(const void *a, const void *b)
-{
-    return compare_keys(&(*(struct group *const *)a)->key, &(*(struct group *const *)b)->key);
-}
-
 void engine_finish(struct engine *engine, bool is_final)
 {
     FOR_EACH_POINTER (struct measure_state, state, engine->streamed) {
-        g_autoptr(GPtrArray) groups = g_ptr_array_new();
-        GHashTableIter all;
-        void *found;
-
         if (!state->kind || !state->kind->finish)
             continue;
-        for (g_hash_table_iter_init(&all, state->groups);
-             g_hash_table_iter_next(&all, NULL, &found);)
-            g_ptr_array_add(groups, found);
-        if (state->measure->temporal)
-            g_ptr_array_sort(groups, by_key);
-        FOR_EACH_POINTER (struct group, group, groups) {
+        FOR_EACH_POINTER (struct group, group, state->monitored) {
             struct turn turn = turn_for(state, group, &group->key);
 
             state->counts.pending += state->kind->finish(&turn, group->monitor, is_final);

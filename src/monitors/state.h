@@ -32,17 +32,13 @@ struct instance {
 
 /* A statistic's state for one key. */
 struct group {
-    struct measure_state *state;
-    union {
-        struct memory memory; /* unless it is an interval */
-        struct {
-            void *monitor;
-            uint64_t last_step;
-        };
-    };
+    struct memory memory; /* unless it is an interval or a monitor */
     GQueue instances;     /* oldest first */
     struct alarm *timers; /* for each of the measure's that an event restarts */
-    struct key key;       /* last, since it is cut short */
+    struct measure_state *state;
+    uint64_t last_step;
+    void *monitor;
+    struct key key; /* last, since it is cut short */
 };
 
 struct measure_state {
@@ -51,9 +47,11 @@ struct measure_state {
     struct turn *turn; /* kept from step to step, since clearing one takes longer than most steps */
     const struct monitor_kind *kind; /* NULL for a statistic */
     void *shared;                    /* by a monitor's keys */
-    GHashTable *groups;              /* by key */
-    struct group *latest;            /* the one last looked for */
-    size_t sweep_at;                 /* this many groups */
+    GHashTable *groups;              /* a set of their keys */
+    GPtrArray
+        *monitored; /* a monitor's groups, oldest first: a walk in this order stays in the cache */
+    struct group *latest; /* the one last looked for */
+    size_t sweep_at;      /* this many groups */
     struct alarm *timers;
     struct monitor_counts counts;
     size_t instances, letters;
@@ -92,6 +90,7 @@ struct engine {
 
 /* engine.c */
 struct group *find_group(struct measure_state *state, const struct key *key);
+void free_group(struct group *group);
 struct group *add_group(struct measure_state *state, const struct key *key);
 void remove_instance(struct measure_state *state, struct group *group, struct instance *instance);
 struct frame frame_for(struct engine *engine, const struct measure *measure, const struct key *key);

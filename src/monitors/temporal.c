@@ -105,13 +105,8 @@ static bool keep_open(struct turn *turn, GPtrArray *owed, guint count)
 
 static void collect_garbage(struct measure_state *state)
 {
-    GHashTableIter groups;
-    void *group;
-
-    g_hash_table_iter_init(&groups, state->groups);
-    while (g_hash_table_iter_next(&groups, NULL, &group))
-        FOR_EACH_POINTER (const struct term, residual,
-                          ((struct obligations *)((struct group *)group)->monitor)->owed)
+    FOR_EACH_POINTER (const struct group, group, state->monitored)
+        FOR_EACH_POINTER (const struct term, residual, ((struct obligations *)group->monitor)->owed)
             residual_mark(residual);
     terms_sweep(state->shared);
 }
