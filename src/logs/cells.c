@@ -192,6 +192,19 @@ static void print_names(struct stream *stream, const struct expression *expressi
         print_names(stream, expression->operands[i]);
 }
 
+static void flatten_condition(struct line_event *event)
+{
+    const struct formula *test = event->condition, *const *sides = test->operands;
+
+    if (!is_comparison(test) || sides[0]->kind != FORMULA_CELL ||
+        sides[1]->kind != FORMULA_CONSTANT || sides[1]->constant.kind != DATUM_INTEGER)
+        return;
+    event->test.cell = sides[0]->index;
+    event->test.bound = sides[1]->constant.integer;
+    for (int order = -1; order <= 1; order++)
+        event->test.orders |= (unsigned)order_satisfies(test->operation, order) << (order + 1);
+}
+
 static void bind_line_event(struct binder *names, struct cell_binder binder, struct stream *stream)
 {
     const struct event *event = binder.event = stream->event;
@@ -208,6 +221,8 @@ static void bind_line_event(struct binder *names, struct cell_binder binder, str
     FOR_EACH (struct field, field, event->fields)
         if (stream->emits_all_fields)
             print_names(stream, name_expression(field->name, field->expression->span));
+    if (line.condition)
+        flatten_condition(&line);
     line.count = stream->columns->len;
     line.columns = keep(g_new0(const struct formula *, line.count));
     line.values = keep(g_new0(struct datum, line.count));
@@ -237,6 +252,15 @@ bool line_reader_build(struct line_reader *reader, struct specification *specifi
     return !names.failed;
 }
 
+static enum decision decide_line(const struct line_event *event, const struct frame *frame)
+{
+    const struct datum *cell = &frame->cells[event->test.cell];
+
+    if (event->test.orders && cell->kind == DATUM_INTEGER)
+        return event->test.orders >> (COMPARE(cell->integer, event->test.bound) + 1) & 1;
+    return event->condition ? decide(event->condition, frame) : DECIDED_TRUE;
+}
+
 void line_reader_fill(struct line_reader *reader, const struct datum *cells, struct row *row,
                       bool has_labels)
 {
@@ -245,8 +269,7 @@ void line_reader_fill(struct line_reader *reader, const struct datum *cells, str
     reader->frame.cells = cells;
     FOR_EACH (struct line_event, event, reader->events) {
         if (!has_labels) {
-            enum decision verdict =
-                event->condition ? decide(event->condition, &reader->frame) : DECIDED_TRUE;
+            enum decision verdict = decide_line(event, &reader->frame);
 
             if (G_UNLIKELY(verdict > DECIDED_TRUE)) {
                 event->undecided++;

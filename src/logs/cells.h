@@ -6,6 +6,11 @@
 
 struct line_event {
     const struct formula *condition; /* NULL if every line is the event */
+    /* The commonest condition, a cell against an integer, laid out flat. Else `orders` is 0. */
+    struct {
+        unsigned cell, orders; /* a bit each for below, equal and above */
+        wide_integer bound;
+    } test;
     const struct formula **columns;
     struct datum *values;
     guint count;

@@ -39,6 +39,12 @@ static inline const struct datum *peek(const struct formula *formula, const stru
                                                                  : NULL;
 }
 
+static inline bool is_comparison(const struct formula *formula)
+{
+    return formula->kind == FORMULA_ARITHMETIC && formula->operation >= ARITHMETIC_EQUAL &&
+           formula->operation < ARITHMETIC_AND;
+}
+
 enum decision { DECIDED_FALSE, DECIDED_TRUE, DECIDED_UNDEFINED, DECIDED_FAILURE };
 
 enum decision decide_slowly(const struct formula *formula, const struct frame *frame);
@@ -48,8 +54,7 @@ static inline enum decision decide(const struct formula *formula, const struct f
 {
     if (formula->kind == FORMULA_LABEL)
         return frame->row && has_label(frame->row->labels, formula->event->index);
-    if (formula->kind == FORMULA_ARITHMETIC && formula->operation >= ARITHMETIC_EQUAL &&
-        formula->operation < ARITHMETIC_AND) {
+    if (is_comparison(formula)) {
         const struct datum *a = peek(formula->operands[0], frame),
                            *b = peek(formula->operands[1], frame);
 
