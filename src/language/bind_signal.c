@@ -70,7 +70,7 @@ static const struct formula *keep_column(const struct scope *scope, const struct
 
     label->event = column->event;
     const struct formula *kept = latest(binder, label, column);
-    LAST_ELEMENT(struct slot, binder->signal->slots)->is_of_every_row =
+    ELEMENT(struct slot, binder->signal->slots, kept->index)->is_of_every_row =
         column->event == scope->binder->any_row;
     return kept;
 }
