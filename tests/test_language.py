@@ -331,9 +331,9 @@ def test_returns_beyond_the_kernels_depth_are_counted_as_lost():
 
 def test_calls_that_never_return_are_pending():
     result = trace("contract maybe_jump { post result == number }", "jumps")
-    assert (result.checks["held"], result.summary["pending"], result.status) == (
+    assert (result.checks["held"], result.summary["pending"]["returns"], result.status) == (
         5,
-        {"returns": 5},
+        5,
         0,
     )
 
@@ -342,9 +342,9 @@ def test_postconditions_leave_coroutines_unharmed():
     result = trace(
         "contract yield { post result == from }", "coroutines", flags="-O2 -g -DCOROUTINES"
     )
-    assert (result.checks["held"], result.summary["pending"], result.status) == (
+    assert (result.checks["held"], result.summary["pending"]["returns"], result.status) == (
         19,
-        {"returns": 1},
+        1,
         0,
     )
 
@@ -369,7 +369,7 @@ def test_postconditions_leave_exceptions_unharmed():
     )
     assert result.violation["values"]["number"] == 6
     assert "caught 5" in result.stderr
-    assert (result.checks["held"], result.summary["pending"]) == (4, {"returns": 5})
+    assert (result.checks["held"], result.summary["pending"]["returns"]) == (4, 5)
 
 
 @pytest.mark.parametrize(
