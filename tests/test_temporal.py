@@ -145,3 +145,11 @@ def test_a_row_that_cannot_be_judged_is_skipped_and_counted():
 )
 def test_formulas_without_a_bound_on_memory_are_refused(text):
     assert_refused(contrace("check", "-e", text), "-e:")
+
+
+def test_verdicts_survive_the_sweeping_of_settled_obligations():
+    text = """min Reaches(int k) = Sometime(y == k)
+    mon m = Always(Reaches(x))"""
+    rows = [(i, i - 3) for i in range(30000)] + [(i, i) for i in range(29997, 30000)]
+    assert where(text, rows) == []
+    assert where(text, rows[:20000] + rows[20001:]) == ["end"]

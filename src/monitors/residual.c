@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define FEWEST_SWEPT 4096
+#define SHORTCUT_BITS 8
 
 enum term_kind {
     TERM_CONSTANT,
@@ -25,7 +26,13 @@ struct term {
     bool holds_at_end, is_marked;
 };
 
+struct shortcut {
+    const struct temporal *node;
+    const struct term *bindings, *result;
+};
+
 struct terms {
+    struct shortcut shortcuts[1 << SHORTCUT_BITS];
     GHashTable *all;
     GHashTable *choices; /* a memo, for this row */
     const struct term *truths[2], *unknown, *formula;
@@ -277,6 +284,24 @@ static const struct term *advance_sequence(struct terms *terms, const struct ter
                : rest;
 }
 
+/* What a `next` owes, or a call's bindings. Without value parameters, no row changes either. */
+static const struct term *unfold(struct terms *terms, const struct temporal *node,
+                                 const struct term *bindings)
+{
+    struct shortcut *known =
+        &terms->shortcuts[((uintptr_t)node ^ (uintptr_t)bindings << 7) * 0x9e3779b97f4a7c15ULL >>
+                          (64 - SHORTCUT_BITS)];
+
+    if (node->kind == TEMPORAL_CALL && node->rule->value_parameters)
+        return bind_call(terms, node, bindings, true);
+    if (known->node != node || known->bindings != bindings)
+        *known = (struct shortcut){node, bindings,
+                                   node->kind == TEMPORAL_CALL
+                                       ? bind_call(terms, node, bindings, true)
+                                       : expand(terms, node->operands[0], bindings, owed)};
+    return known->result;
+}
+
 static const struct term *after_row(struct terms *terms, const struct temporal *node,
                                     const struct term *bindings)
 {
@@ -288,14 +313,14 @@ static const struct term *after_row(struct terms *terms, const struct temporal *
         return value.kind && value.kind != DATUM_TEXT ? terms->truths[datum_is_true(value)]
                                                       : variable(terms, terms->unknown);
     case TEMPORAL_NEXT:
-        return expand(terms, node->operands[0], bindings, owed);
+        return unfold(terms, node, bindings);
     case TEMPORAL_PREVIOUS:
         return past_bit(terms, node, bindings);
     case TEMPORAL_THEN:
         return advance_sequence(terms, expand(terms, node->operands[0], bindings, owed),
                                 promise_of(terms, node->operands[1], bindings));
     default:
-        return expand(terms, node->rule->body, bind_call(terms, node, bindings, true), after_row);
+        return expand(terms, node->rule->body, unfold(terms, node, bindings), after_row);
     }
 }
 
@@ -457,6 +482,7 @@ void terms_sweep(struct terms *terms)
         residual_mark(roots[i]);
     FOR_EACH_POINTER (const struct term, promise, terms->pasts)
         residual_mark(promise);
+    memset(terms->shortcuts, 0, sizeof(terms->shortcuts));
     g_hash_table_remove_all(terms->choices);
     g_hash_table_foreach_remove(terms->all, is_garbage, NULL);
     terms->swept_count = terms_count(terms);
