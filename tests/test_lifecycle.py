@@ -71,7 +71,8 @@ def test_a_started_programs_status_is_passed_on(script, status):
 
 
 def test_a_running_targets_status_is_only_reported():
-    with started("sh", "-c", "read line; exit 42") as target, tracing("-p", target.pid) as tracer:
+    script = "echo paused; read line; exit 42"
+    with running("sh", "-c", script) as target, tracing("-p", target.pid) as tracer:
         resume(target)
         result = tracer.result()
     assert (result.status, result.summary["exit_status"]) == (0, 42)
@@ -165,9 +166,10 @@ def test_a_stalled_reader_loses_no_count(tmp_path):
 
 def test_a_reader_that_has_stopped_cannot_keep_contrace_from_ending():
     emit = "event copied = call strcpy; emit copied"
-    with started(build("calls.c"), "spin") as target, tracing(
+    with running(build("calls.c"), "spin") as target, tracing(
         "-p", target.pid, "-e", emit
     ) as tracer:
+        resume(target)
         time.sleep(0.3)
         tracer.process.send_signal(signal.SIGTERM)
         assert tracer.process.wait(TIMEOUT) == 2
