@@ -85,7 +85,8 @@ def test_attaching_raises_nothing_about_what_came_before():
     assert len(play(text, [Call(2)]).of_type("flag")) == 1
     with running(program(), "script") as target, tracing("-p", target.pid, "-e", text) as tracer:
         start_script(target, Call(2))
-        assert (tracer.result().status, tracer.lines[1:]) == (0, [])
+        result = tracer.result()
+    assert (result.status, result.of_type("flag"), result.summary["rows"]) == (0, [], 1)
 
 
 def test_a_temporal_violation_shows_its_context_and_history(tmp_path):

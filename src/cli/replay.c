@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "cli/recall.h"
-#include "language/monitors.h"
 #include "language/parser.h"
 #include "logs/recording.h"
 #include "output/text.h"
@@ -84,8 +83,7 @@ static bool needs_time(const struct options *options, const struct network *netw
 {
     FOR_EACH_POINTER (const struct measure, measure, network->measures)
         if (measure->reads_time ||
-            (measure->chart && measure->chart->member_counts[MEMBER_TIMER] +
-                                   measure->chart->member_counts[MEMBER_QUEUE]) ||
+
             measure->timers->len || measure->statistic->duration)
             return true;
     return options->every_ns != 0;

@@ -2,16 +2,31 @@
 
 #include "probes/suppress.h"
 
-static bool open_log(struct reporter *reporter, const char *path)
+struct named_log {
+    const char *path;
+    struct sink sink;
+};
+
+static struct sink *log_of(const struct reporter *reporter, const struct responses *responses)
 {
-    if (!path || g_hash_table_contains(reporter->logs, path))
+    FOR_EACH_POINTER (struct named_log, log, reporter->logs)
+        if (g_strcmp0(log->path, responses->log_path) == 0)
+            return &log->sink;
+    return NULL;
+}
+
+static bool open_log(struct reporter *reporter, const struct responses *responses)
+{
+    if (!responses->log_path || log_of(reporter, responses))
         return true;
 
-    struct sink *log = KEEP_NEW(struct sink);
-    if (!is_free_for_output(reporter->options, path, NULL) || !sink_open(log, path, FORMAT_JSON))
+    struct named_log *log = KEEP_NEW(struct named_log);
+    log->path = responses->log_path;
+    if (!is_free_for_output(reporter->options, log->path, NULL) ||
+        !sink_open(&log->sink, log->path, FORMAT_JSON))
         return false;
-    sink_append(log);
-    g_hash_table_insert(reporter->logs, (void *)path, log);
+    sink_append(&log->sink);
+    g_ptr_array_add(reporter->logs, log);
     return true;
 }
 
@@ -21,64 +36,43 @@ bool reporter_open(struct reporter *reporter, const struct options *options, con
     bool is_open = true;
 
     *reporter = (struct reporter){options, job, sink, sink->is_json ? &json_records : &text_records,
-                                  .logs = keep_with(g_hash_table_new(g_str_hash, g_str_equal),
-                                                    (GDestroyNotify)g_hash_table_unref)};
+                                  .logs = keep_list()};
     FOR_EACH_POINTER (const struct contract, contract, job->specification.contracts)
-        is_open = is_open && open_log(reporter, contract->responses.log_path);
+        is_open = is_open && open_log(reporter, &contract->responses);
     FOR_EACH_POINTER (const struct statistic, statistic, job->specification.statistics)
-        is_open = is_open && open_log(reporter, statistic->responses.log_path);
+        is_open = is_open && open_log(reporter, &statistic->responses);
     return is_open;
-}
-
-static GPtrArray *all_logs(const struct reporter *reporter)
-{
-    GPtrArray *logs = g_ptr_array_new();
-    GHashTableIter entries;
-    void *log;
-
-    for (g_hash_table_iter_init(&entries, reporter->logs);
-         g_hash_table_iter_next(&entries, NULL, &log);)
-        g_ptr_array_add(logs, log);
-    return logs;
 }
 
 void reporter_begin(struct reporter *reporter)
 {
-    g_autoptr(GPtrArray) logs = all_logs(reporter);
 
     FOR_EACH (struct stream, stream, reporter->job->network.streams) {
         reporter->event_names[stream->event->index] = event_names_of(stream);
         reporter->emitted |= (uint64_t)stream->is_emitted << stream->event->index;
     }
-    FOR_EACH_POINTER (struct sink, log, logs)
-        sink_share_clock(log, reporter->sink);
+    FOR_EACH_POINTER (struct named_log, log, reporter->logs)
+        sink_share_clock(&log->sink, reporter->sink);
 }
 
 void reporter_flush(struct reporter *reporter)
 {
-    g_autoptr(GPtrArray) logs = all_logs(reporter);
 
     sink_flush(reporter->sink);
-    FOR_EACH_POINTER (struct sink, log, logs)
-        sink_flush(log);
+    FOR_EACH_POINTER (struct named_log, log, reporter->logs)
+        sink_flush(&log->sink);
 }
 
 bool reporter_close(struct reporter *reporter)
 {
-    g_autoptr(GPtrArray) logs = all_logs(reporter);
     bool is_whole = true;
 
-    FOR_EACH_POINTER (struct sink, log, logs) {
-        sink_flush(log);
-        sink_close(log);
-        is_whole &= !log->has_failed;
+    FOR_EACH_POINTER (struct named_log, log, reporter->logs) {
+        sink_flush(&log->sink);
+        sink_close(&log->sink);
+        is_whole &= !log->sink.has_failed;
     }
     return is_whole;
-}
-
-static struct sink *log_of(const struct reporter *reporter, const struct responses *responses)
-{
-    return responses->log_path ? g_hash_table_lookup(reporter->logs, responses->log_path) : NULL;
 }
 
 void report_row(struct reporter *reporter, const struct row *row)
@@ -104,10 +98,10 @@ bool reporter_suppresses(struct reporter *reporter, const struct flag *flag,
                          const struct code_place *site)
 {
     const struct contract *contract = flag->measure->statistic->contract;
-    bool is_known = flag->measure->statistic->kind != DECLARED_EVENT &&
-                    is_suppressed(reporter->options->suppressions,
-                                  contract ? contract->name : flag->measure->name,
-                                  contract ? contract->point.name : NULL, site);
+    bool is_known =
+        flag->measure->statistic->kind != DECLARED_EVENT &&
+        is_suppressed(reporter->options->suppressions, contract_name(flag->measure->statistic),
+                      contract ? contract->point.name : NULL, site);
 
     *(flag->measure->temporal ? &reporter->suppressed : &reporter->suppressed_flags) +=
         is_known && !flag->is_provisional;

@@ -12,7 +12,7 @@ struct reporter {
     struct event_names event_names[MAX_EVENTS];
     uint64_t emitted; /* a mask of events */
     uint64_t suppressed, suppressed_flags;
-    GHashTable *logs; /* sinks, by the path that a `log` response names */
+    GPtrArray *logs; /* the files that `log` responses name */
 };
 
 /* Opens the files that responses name. */

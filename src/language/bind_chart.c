@@ -356,6 +356,7 @@ void bind_rule(struct scope scope, const struct statistic *statistic)
             bind_error(scope.binder, statistic->body->span, "%s requires %s", statistic->body->text,
                        span_label(requirement->span));
     bind_states(&rule);
+    scope.measure->reads_time |= rule.members[MEMBER_TIMER]->len || rule.members[MEMBER_QUEUE]->len;
     rule.chart->has_plain_events = true;
     for (const struct trigger *event = rule.chart->events;
          event < rule.chart->events + rule.chart->event_count; event++)

@@ -196,10 +196,7 @@ static void print_field(struct stream *stream, const char *name)
     unsigned column = stream_column(stream, name, name_expression(name, stream->event->span));
 
     ELEMENT(struct column, stream->columns, column)->is_field = true;
-    FOR_EACH (unsigned, printed, stream->printed)
-        if (*printed == column)
-            return;
-    g_array_append_val(stream->printed, column);
+    stream_print(stream, column);
 }
 
 static bool is_printable(const struct type *type)

@@ -80,6 +80,14 @@ unsigned stream_column(struct stream *stream, const char *label,
     return stream->columns->len - 1;
 }
 
+void stream_print(struct stream *stream, unsigned column)
+{
+    FOR_EACH (unsigned, printed, stream->printed)
+        if (*printed == column)
+            return;
+    g_array_append_val(stream->printed, column);
+}
+
 static void bind_emit(struct binder *binder, const struct expression *emitted)
 {
     struct expression name = {
@@ -100,14 +108,9 @@ static void bind_emit(struct binder *binder, const struct expression *emitted)
         bind_error(binder, emitted->span, "'%s' is emitted already", event->name);
     stream->is_emitted = stream->sends_rows = true;
     stream->emits_all_fields = emitted->kind == EXPRESSION_NAME;
-    for (int i = 0; i < emitted->operand_count; i++) {
-        guint count = stream->columns->len;
-        unsigned column =
-            stream_column(stream, span_label(emitted->operands[i]->span), emitted->operands[i]);
-
-        if (column == count)
-            g_array_append_val(stream->printed, column);
-    }
+    for (int i = 0; i < emitted->operand_count; i++)
+        stream_print(stream, stream_column(stream, span_label(emitted->operands[i]->span),
+                                           emitted->operands[i]));
 }
 
 static void bind_sample_rate(struct binder *binder, struct stream *stream)

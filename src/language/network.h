@@ -176,4 +176,7 @@ const struct measure *measure_of_statistic(const struct network *network,
 unsigned stream_column(struct stream *stream, const char *label,
                        const struct expression *expression);
 
+/* Has `emit` print the column, once. */
+void stream_print(struct stream *stream, unsigned column);
+
 bool has_keys(const GArray *keys, const GArray *wanted);

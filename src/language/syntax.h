@@ -139,6 +139,12 @@ struct statistic {
     uint64_t events;
 };
 
+/* What a monitor's violations and suppressions call its contract. */
+static inline const char *contract_name(const struct statistic *statistic)
+{
+    return statistic->contract ? statistic->contract->name : statistic->name;
+}
+
 struct formal {
     const char *name;
     const char *type; /* NULL for an event or a formula */

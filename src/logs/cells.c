@@ -174,20 +174,10 @@ static enum cell_use use_of_column(const struct network *network, const struct e
 
 static void print_names(struct stream *stream, const struct expression *expression)
 {
-    guint count = stream->columns->len;
-
-    if ((expression->kind == EXPRESSION_NAME && !literal_of(expression).kind) ||
-        is_column_call(expression)) {
-        unsigned column = stream_column(
-            stream, is_column_call(expression) ? expression->operands[0]->text : expression->text,
-            expression);
-        bool is_printed = false;
-
-        FOR_EACH (unsigned, printed, stream->printed)
-            is_printed |= *printed == column;
-        if (column == count || !is_printed)
-            g_array_append_val(stream->printed, column);
-    }
+    if (is_column_call(expression))
+        stream_print(stream, stream_column(stream, expression->operands[0]->text, expression));
+    else if (expression->kind == EXPRESSION_NAME && !literal_of(expression).kind)
+        stream_print(stream, stream_column(stream, expression->text, expression));
     for (int i = 0; expression->kind != EXPRESSION_MEMBER && i < expression->operand_count; i++)
         print_names(stream, expression->operands[i]);
 }

@@ -445,7 +445,7 @@ bool residual_at_end(struct terms *terms, const struct term *residual, const boo
     return holds_at_end(terms, residual);
 }
 
-size_t terms_count(const struct terms *terms)
+static size_t terms_count(const struct terms *terms)
 {
     return g_hash_table_size(terms->all);
 }

@@ -33,4 +33,3 @@ bool residual_at_end(struct terms *terms, const struct term *residual, const boo
 bool terms_need_sweeping(const struct terms *terms);
 void residual_mark(const struct term *residual);
 void terms_sweep(struct terms *terms);
-size_t terms_count(const struct terms *terms);

@@ -6,13 +6,6 @@
 #include "output/records.h"
 #include "output/text.h"
 
-static const char *const response_names[] = {"log", "log", "kill"};
-
-static const char *contract_name(const struct statistic *statistic)
-{
-    return statistic->contract ? statistic->contract->name : statistic->name;
-}
-
 /* A target's string is shown only on request, and its length otherwise. */
 static bool is_hidden(const struct flag_report *report, const struct shown *shown,
                       struct datum value)
@@ -113,7 +106,7 @@ void json_write_flag(struct sink *sink, const struct flag_report *report)
     if (flag->is_partial)
         json_put_flag(sink, "partial", true);
     if (report->response == RESPONSE_KILL) {
-        json_put_escaped(sink, "response", response_names[report->response]);
+        json_put_escaped(sink, "response", "kill");
         json_put_flag(sink, "killed", report->is_killed);
     }
     json_end_batched_record(sink);

@@ -26,7 +26,7 @@ struct feed {
     struct row row;
     struct datum *values;
     uint64_t sending_misses; /* a mask of events */
-    uint64_t rows, late_rows;
+    uint64_t late_rows;
     int64_t clock; /* up to which timers have fired */
     int64_t turn_end;
     bool has_backlog, discards_rows;
@@ -72,8 +72,7 @@ static int take_row(void *context, void *data, size_t size)
     row->labels = message->labels & message->events;
     row->present = message->events & (message->labels | feed->sending_misses);
     for (uint64_t rest = row->present; rest; rest &= rest - 1) {
-        const struct stream *stream =
-            ELEMENT(struct stream, feed->network->streams, __builtin_ctzll(rest));
+        const struct stream *stream = stream_at(feed->network, __builtin_ctzll(rest));
 
         row->columns[stream->event->index] = next;
         FOR_EACH (struct column, column, stream->columns)
@@ -82,7 +81,7 @@ static int take_row(void *context, void *data, size_t size)
     }
     engine_step(feed->engine, row);
     feed->settings.on_row(row, feed->settings.listener.context);
-    feed->has_backlog = ++feed->rows % ROWS_BETWEEN_LOOKS == 0 && monotonic_ns() > feed->turn_end;
+    feed->has_backlog = row->number % ROWS_BETWEEN_LOOKS == 0 && monotonic_ns() > feed->turn_end;
     return feed->has_backlog ? -EAGAIN : 0;
 }
 
@@ -96,7 +95,7 @@ struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
     *feed = (struct feed){.bpf = bpf,
                           .network = network,
                           .settings = *settings,
-                          .context = context_new(plan->process->pid),
+
                           .row.pid = plan->process->pid,
                           .has_warned = keep(g_new0(bool, network->measures->len))};
     if (sends_rows(network) &&
@@ -107,6 +106,9 @@ struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
     FOR_EACH (struct stream, stream, network->streams) {
         feed->sending_misses |= (uint64_t)stream->sends_misses << stream->event->index;
         columns += stream->columns->len;
+        FOR_EACH (struct column, column, stream->columns)
+            if (column->is_context && !feed->context.values)
+                feed->context = context_new(plan->process->pid);
     }
     feed->values = keep(g_new(struct datum, columns + 1));
     FOR_EACH_POINTER (const struct measure, measure, network->measures)
@@ -194,7 +196,7 @@ void feed_discard_backlog(struct feed *feed)
 
 void feed_add_totals(struct feed *feed, struct totals *totals)
 {
-    totals->rows = feed->rows;
+    totals->rows = feed->row.number;
     totals->late_rows = feed->late_rows;
     FOR_EACH (struct stream, stream, feed->network->streams) {
         struct omissions_total total = {stream->event->name,
