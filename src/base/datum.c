@@ -29,9 +29,8 @@ double datum_to_real(struct datum datum)
 
 static struct value truth_value(struct datum datum)
 {
-    long double number = to_long_real(datum);
-
-    return isnan(number) ? value_unknown() : value_unsigned(number != 0);
+    return !datum.kind || datum.kind == DATUM_TEXT ? value_unknown()
+                                                   : value_unsigned(datum_is_true(datum));
 }
 
 int datum_compare(const struct datum *a, const struct datum *b)
@@ -50,6 +49,12 @@ guint datum_hash(const struct datum *datum)
     if (datum->kind == DATUM_TEXT)
         return g_str_hash(datum->text);
     uint64_t bits = datum_is_whole(*datum) ? (uint64_t)datum->integer : 0;
+
+    /* A real number that equals an integer must hash as that does. */
+    if (datum->kind == DATUM_REAL)
+        bits = fabs(datum->real) < 0x1p127 && datum->real == trunc(datum->real)
+                   ? (uint64_t)(__int128)datum->real
+                   : g_double_hash(&datum->real);
     return (guint)(bits * 0x9e3779b97f4a7c15ULL >> 32);
 }
 
@@ -148,7 +153,7 @@ static void append_integer(GString *out, wide_integer integer)
         *--at = (char)('0' + rest % 10);
     if (integer < 0)
         *--at = '-';
-    g_string_append_len(out, at, digits + sizeof(digits) - at);
+    append_bytes(out, at, digits + sizeof(digits) - at);
 }
 
 static void append_real(GString *out, double real)
@@ -169,7 +174,8 @@ void append_number(GString *out, struct datum datum)
     else if (datum.kind == DATUM_ADDRESS)
         g_string_append_printf(out, "0x%lx", (uint64_t)datum.integer);
     else if (datum.kind == DATUM_TRUTH)
-        g_string_append(out, datum.integer ? "true" : "false");
+        append_bytes(out, datum.integer ? "true" : "false",
+                     datum.integer ? strlen("true") : strlen("false"));
     else
         append_integer(out, datum.integer);
 }

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Takes over g_malloc'ed memory. */
 void *keep(void *memory);
@@ -32,3 +33,15 @@ void release_kept(void);
 
 /* For sorting: -1, 0 or 1. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* g_string_append_len, inline as GLib has it from 2.76 on. A record is made of many short pieces.
+ */
+static inline void append_bytes(GString *out, const char *bytes, size_t length)
+{
+    if (G_UNLIKELY(out->len + length >= out->allocated_len)) {
+        g_string_append_len(out, bytes, (gssize)length);
+        return;
+    }
+    *(char *)mempcpy(out->str + out->len, bytes, length) = '\0';
+    out->len += length;
+}

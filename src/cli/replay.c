@@ -89,6 +89,20 @@ static bool needs_time(const struct options *options, const struct network *netw
     return options->every_ns != 0;
 }
 
+static void expect_keys(struct engine *engine, const struct line_reader *reader,
+                        const struct log_line *line)
+{
+    FOR_EACH (struct cell_keys, keys, reader->keyed) {
+        struct key key;
+
+        if (!engine_has_many_keys(engine, keys->measure))
+            continue;
+        for (key.count = 0; key.count < keys->measure->keys->len; key.count++)
+            key.values[key.count] = line->cells[keys->cells[key.count]];
+        engine_expect_key(engine, keys->measure, &key);
+    }
+}
+
 static int read_lines(struct replay *replay, struct line_reader *reader, struct log *log)
 {
     struct row row = {0};
@@ -100,6 +114,8 @@ static int read_lines(struct replay *replay, struct line_reader *reader, struct 
             begin(replay, batch.lines->time, batch.has_clock ? batch.lines->time / 1000 : NO_CLOCK,
                   false);
         for (const struct log_line *line = batch.lines; line < batch.lines + batch.count; line++) {
+            if (reader->keyed->len && line + KEYS_AHEAD < batch.lines + batch.count)
+                expect_keys(replay->engine, reader, line + KEYS_AHEAD);
             row.number++;
             row.time = line->time;
             line_reader_fill(reader, line->cells, &row, false);

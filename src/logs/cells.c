@@ -224,6 +224,24 @@ static void bind_line_event(struct binder *names, struct cell_binder binder, str
         g_array_append_val(binder.reader->events, line);
 }
 
+static void find_cell_keys(struct line_reader *reader, const struct measure *measure)
+{
+    FOR_EACH (struct line_event, event, reader->events) {
+        const unsigned *columns = measure->key_columns[event->index];
+        struct cell_keys keys = {measure};
+        guint plain = 0;
+
+        for (; columns && plain < measure->keys->len &&
+               event->columns[columns[plain]]->kind == FORMULA_CELL;
+             plain++)
+            keys.cells[plain] = event->columns[columns[plain]]->index;
+        if (plain && plain == measure->keys->len) {
+            g_array_append_val(reader->keyed, keys);
+            return;
+        }
+    }
+}
+
 bool line_reader_build(struct line_reader *reader, struct specification *specification,
                        struct network *network,
                        bool (*is_recorded)(const struct event *event, const char *label,
@@ -233,12 +251,15 @@ bool line_reader_build(struct line_reader *reader, struct specification *specifi
     struct binder names = {.specification = specification, .network = network};
 
     *reader = (struct line_reader){keep_array(sizeof(struct cell_request)),
-                                   keep_array(sizeof(struct line_event))};
+                                   keep_array(sizeof(struct line_event)),
+                                   keep_array(sizeof(struct cell_keys))};
     FOR_EACH (struct stream, stream, network->streams)
         bind_line_event(
             &names,
             (struct cell_binder){reader, &names, .is_recorded = is_recorded, .context = context},
             stream);
+    FOR_EACH_POINTER (const struct measure, measure, network->measures)
+        find_cell_keys(reader, measure);
     return !names.failed;
 }
 

@@ -19,9 +19,15 @@ struct line_event {
     uint64_t undecided;
 };
 
+/* A measure whose keys are plain cells, so that they are known before their row is made. */
+struct cell_keys {
+    const struct measure *measure;
+    unsigned cells[MAX_KEYS];
+};
+
 struct line_reader {
     GArray *requests; /* each one's context is a struct cell_origin */
-    GArray *events;
+    GArray *events, *keyed;
     struct frame frame;
     uint64_t unreadable; /* a mask of the events that some line could not be told from */
 };

@@ -18,8 +18,8 @@ struct run {
 };
 
 struct configuration {
-    size_t count;
     int64_t last_timer_flag;
+    unsigned count;
     unsigned stalls;    /* timers in a row that a timer started, and that were due at once */
     struct run *runs[]; /* for each state, the newest first */
 };
@@ -52,6 +52,18 @@ static struct time_queue *queues_of(const struct chart *chart, const struct run 
     return (struct time_queue *)(timers_of(chart, run) + chart->member_counts[MEMBER_TIMER]);
 }
 
+static size_t run_size(const struct chart *chart)
+{
+    return sizeof(struct run) + chart->member_counts[MEMBER_VARIABLE] * sizeof(struct datum) +
+           chart->member_counts[MEMBER_TIMER] * sizeof(struct alarm) +
+           chart->member_counts[MEMBER_QUEUE] * sizeof(struct time_queue);
+}
+
+static size_t configuration_size(const struct chart *chart)
+{
+    return sizeof(struct configuration) + chart->states->len * sizeof(struct run *);
+}
+
 static void link_run(struct run **list, struct run *run)
 {
     run->next = *list;
@@ -73,15 +85,8 @@ static struct run *new_run(struct stepping *stepping, const struct run *original
 {
     const struct chart *chart = stepping->chart;
     struct measure_state *state = stepping->turn->state;
-    struct run *run = state->shared;
+    struct run *run = pool_take(&state->engine->pool, run_size(chart));
 
-    if (run)
-        state->shared = run->next;
-    else
-        run =
-            g_malloc0(sizeof(*run) + chart->member_counts[MEMBER_VARIABLE] * sizeof(struct datum) +
-                      chart->member_counts[MEMBER_TIMER] * sizeof(struct alarm) +
-                      chart->member_counts[MEMBER_QUEUE] * sizeof(struct time_queue));
     run->leaf = original ? original->leaf : 0;
     for (int i = 0; i < chart->member_counts[MEMBER_VARIABLE]; i++)
         variables_of(run)[i] =
@@ -114,8 +119,7 @@ static void free_run(struct measure_state *state, struct configuration *configur
         cancel_alarm(state->engine, &timers_of(chart, run)[i]);
     for (int i = 0; i < chart->member_counts[MEMBER_QUEUE]; i++)
         time_queue_clear(&queues_of(chart, run)[i]);
-    run->next = state->shared;
-    state->shared = run;
+    pool_give(&state->engine->pool, run, run_size(chart));
     configuration->count--;
     state->instances--;
 }
@@ -366,8 +370,7 @@ static bool wakes_chart(struct turn *turn)
 static void *create_chart(struct turn *turn)
 {
     const struct chart *chart = turn->state->measure->chart;
-    struct configuration *configuration =
-        g_malloc0(sizeof(*configuration) + chart->states->len * sizeof(struct run *));
+    struct configuration *configuration = pool_take(&turn->engine->pool, configuration_size(chart));
 
     configuration->last_timer_flag = INT64_MIN;
     start_run(&(struct stepping){turn, chart, configuration});
@@ -418,17 +421,8 @@ static void destroy_chart(struct measure_state *state, void *monitor)
             free_run(state, configuration, run);
         }
     }
-    g_free(configuration);
+    pool_give(&state->engine->pool, configuration, configuration_size(state->measure->chart));
 }
 
-static void release_spare_runs(struct measure_state *state)
-{
-    for (struct run *run = state->shared, *next; run; run = next) {
-        next = run->next;
-        g_free(run);
-    }
-}
-
-const struct monitor_kind chart_kind = {wakes_chart,       create_chart, step_chart,
-                                        chart_is_idle,     finish_chart, destroy_chart,
-                                        release_spare_runs};
+const struct monitor_kind chart_kind = {wakes_chart,   create_chart, step_chart,
+                                        chart_is_idle, finish_chart, destroy_chart};

@@ -1,29 +1,5 @@
-/* The statistics' keys and memories, and reading them. */
+/* The engine's life, and reading its statistics. */
 #include "monitors/monitor.h"
-
-static guint hash_key(const void *pointer)
-{
-    const struct key *key = pointer;
-    guint hash = 0;
-
-    for (unsigned i = 0; i < key->count; i++)
-        hash = hash * 31 + datum_hash(&key->values[i]);
-    return hash;
-}
-
-int compare_keys(const struct key *a, const struct key *b)
-{
-    int order = 0;
-
-    for (unsigned i = 0; i < a->count && !order; i++)
-        order = datum_compare(&a->values[i], &b->values[i]);
-    return order;
-}
-
-static gboolean keys_match(const void *a, const void *b)
-{
-    return compare_keys(a, b) == 0;
-}
 
 struct key project_key(const struct key *key, const GArray *given, const GArray *wanted)
 {
@@ -32,75 +8,6 @@ struct key project_key(const struct key *key, const GArray *given, const GArray 
     FOR_EACH (struct field, name, wanted)
         part.values[part.count++] = key->values[key_index(given, name->name)];
     return part;
-}
-
-static struct group *group_of(void *key)
-{
-    return key ? (void *)((char *)key - offsetof(struct group, key)) : NULL;
-}
-
-struct group *find_group(struct measure_state *state, const struct key *key)
-{
-    if (!key->count && state->latest)
-        return state->latest;
-    return state->latest = group_of(g_hash_table_lookup(state->groups, key));
-}
-
-struct group *add_group(struct measure_state *state, const struct key *key)
-{
-    struct group *group = g_malloc0(offsetof(struct group, key) + key_size(key->count));
-
-    group->state = state;
-    group->key.count = key->count;
-    for (unsigned i = 0; i < key->count; i++)
-        group->key.values[i] = datum_copy(key->values[i]);
-    if (!is_interval(state->measure) && !state->kind)
-        memory_init(&group->memory, state->measure);
-    g_hash_table_add(state->groups, &group->key);
-    return group;
-}
-
-static void free_instance(struct instance *instance, struct measure_state *state)
-{
-    cancel_alarm(state->engine, &instance->deadline);
-    for (size_t i = 0; i < instance->opening_count; i++)
-        datum_free((struct datum *)(instance->opening + 1) + i);
-    g_free(instance->opening);
-    memory_free(&instance->memory, state->measure);
-    g_free(instance);
-}
-
-void remove_instance(struct measure_state *state, struct group *group, struct instance *instance)
-{
-    if (storage_of(state->measure->settings.aggregate) == STORAGE_TALLY)
-        state->letters -= tally_letters(instance->memory.tally);
-    state->instances--;
-    g_queue_unlink(&group->instances, &instance->link);
-    free_instance(instance, state);
-}
-
-void free_group(struct group *group)
-{
-    struct measure_state *state = group->state;
-
-    state->latest = NULL;
-    while (group->instances.length)
-        free_instance(g_queue_pop_head_link(&group->instances)->data, state);
-    if (state->kind)
-        state->kind->destroy(state, group->monitor);
-    else if (!is_interval(state->measure))
-        memory_free(&group->memory, state->measure);
-    for (guint i = 0; group->timers && i < state->measure->timers->len; i++)
-        cancel_alarm(state->engine, &group->timers[i]);
-    for (unsigned i = 0; i < group->key.count; i++)
-        datum_free(&group->key.values[i]);
-    g_free(group->timers);
-    g_free(group);
-}
-
-static void free_group_of(void *key)
-{
-    free_group(group_of(key));
 }
 
 struct engine *engine_new(const struct network *network, size_t capacity, int64_t start,
@@ -130,8 +37,7 @@ struct engine *engine_new(const struct network *network, size_t capacity, int64_
                       : measure->temporal ? &temporal_kind
                       : measure->signal   ? &signal_kind
                                           : NULL;
-        state->groups =
-            g_hash_table_new_full(hash_key, keys_match, state->kind ? NULL : free_group_of, NULL);
+
         state->monitored = keep_list();
         memory_init(&state->untouched, measure);
         FOR_EACH_POINTER (const struct formula, column, measure->columns)
@@ -155,14 +61,13 @@ void engine_free(struct engine *engine)
 
         for (guint i = 0; state->timers && i < measure->timers->len; i++)
             cancel_alarm(engine, &state->timers[i]);
-        g_hash_table_unref(state->groups);
-        FOR_EACH_POINTER (struct group, group, state->monitored)
-            free_group(group);
+        clear_groups(state);
         memory_free(&state->untouched, measure);
         g_free(state->timers);
         if (state->kind && state->kind->release)
             state->kind->release(state);
     }
+    pool_clear(&engine->pool);
 }
 
 void engine_step(struct engine *engine, const struct row *row)
@@ -216,7 +121,7 @@ struct monitor_counts engine_counts(const struct engine *engine, const struct me
 
 void engine_clear(struct engine *engine, const struct measure *measure)
 {
-    g_hash_table_remove_all(engine->states[measure->index].groups);
+    clear_groups(&engine->states[measure->index]);
 }
 
 struct memory *engine_memory(struct engine *engine, const struct measure *measure,
@@ -224,7 +129,7 @@ struct memory *engine_memory(struct engine *engine, const struct measure *measur
 {
     struct measure_state *state = &engine->states[measure->index];
 
-    return &(find_group(state, key) ?: add_group(state, key))->memory;
+    return &(find_group(state, key) ?: add_group(state, key))->held->memory;
 }
 
 static const struct memory *memory_at(struct engine *engine, const struct measure *measure,
@@ -233,7 +138,7 @@ static const struct memory *memory_at(struct engine *engine, const struct measur
     struct measure_state *state = &engine->states[measure->owner->index];
     const struct group *group = key ? find_group(state, key) : NULL;
 
-    return group ? &group->memory : &state->untouched;
+    return group ? &group->held->memory : &state->untouched;
 }
 
 /* A derived statistic is worked out when it is read, so that it needs no rows of its own. */
@@ -339,11 +244,8 @@ struct reading reading_of(struct engine *engine, const struct measure *measure,
 }
 
 static void add_keys(struct engine *engine, const struct measure *measure, const GArray *names,
-                     GHashTable *keys)
+                     GPtrArray *keys)
 {
-    GHashTableIter groups;
-    void *key;
-
     if (measure->settings.aggregate == AGGREGATE_DERIVED) {
         FOR_EACH_POINTER (const struct measure, source, measure->sources)
             if (source->settings.aggregate != AGGREGATE_DERIVED &&
@@ -351,11 +253,10 @@ static void add_keys(struct engine *engine, const struct measure *measure, const
                 add_keys(engine, source, names, keys);
         return;
     }
-    g_hash_table_iter_init(&groups, engine->states[measure->owner->index].groups);
-    while (g_hash_table_iter_next(&groups, &key, NULL)) {
+    FOR_EACH_KEY (key, &engine->states[measure->owner->index].groups) {
         struct key ordered = project_key(key, measure->keys, names);
 
-        g_hash_table_add(keys, g_memdup2(&ordered, key_size(ordered.count)));
+        g_ptr_array_add(keys, g_memdup2(&ordered, key_size(ordered.count)));
     }
 }
 
@@ -366,28 +267,32 @@ static int in_key_order(const void *a, const void *b)
 
 GPtrArray *engine_keys(struct engine *engine, const struct measure *measure)
 {
-    g_autoptr(GHashTable) found = g_hash_table_new_full(hash_key, keys_match, g_free, NULL);
     GPtrArray *keys = g_ptr_array_new_with_free_func(g_free);
-    GHashTableIter all;
-    void *key;
+    guint distinct = 0;
 
     if (measure->keys->len)
-        add_keys(engine, measure, measure->keys, found);
+        add_keys(engine, measure, measure->keys, keys);
     else
-        g_hash_table_add(found, g_malloc0(key_size(0)));
-    for (g_hash_table_iter_init(&all, found); g_hash_table_iter_next(&all, &key, NULL);
-         g_hash_table_iter_steal(&all))
-        g_ptr_array_add(keys, key);
+        g_ptr_array_add(keys, g_malloc0(key_size(0)));
     g_ptr_array_sort(keys, in_key_order);
+    FOR_EACH_POINTER (struct key, key, keys) {
+        if (distinct && compare_keys(key, keys->pdata[distinct - 1]) == 0)
+            g_free(key);
+        else
+            keys->pdata[distinct++] = key;
+    }
+    keys->len = distinct;
     return keys;
 }
 
-static void read_intervals(struct engine *engine, const struct group *group, GArray *readings)
+static void read_intervals(struct measure_state *state, const struct key *key, GArray *readings)
 {
-    for (GList *link = group ? group->instances.head : NULL; link; link = link->next) {
+    const struct group *group = find_group(state, key);
+
+    for (GList *link = group ? group->held->instances.head : NULL; link; link = link->next) {
         const struct instance *instance = link->data;
         struct reading reading =
-            reading_of(engine, group->state->measure, &group->key, &instance->memory);
+            reading_of(state->engine, state->measure, &group->key, &instance->memory);
 
         reading.occasion = OCCASION_OPEN;
         reading.opened = instance->opened;
@@ -401,7 +306,7 @@ GArray *engine_read(struct engine *engine, const struct measure *measure, const 
 
     FOR_EACH_POINTER (const struct key, key, keys) {
         if (is_interval(measure)) {
-            read_intervals(engine, find_group(&engine->states[measure->index], key), readings);
+            read_intervals(&engine->states[measure->index], key, readings);
             continue;
         }
         struct reading reading = reading_of(engine, measure, key, memory_at(engine, measure, key));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "monitors/evaluate.h"
+#include "monitors/key_set.h"
 #include "monitors/memory.h"
 
 enum occasion { OCCASION_REPORT, OCCASION_OPEN, OCCASION_CLOSED, OCCASION_UPDATE };
@@ -63,6 +64,9 @@ void engine_free(struct engine *engine);
 
 /* A row that is older than the engine's time is taken at that time. */
 void engine_step(struct engine *engine, const struct row *row);
+/* Once a measure's keys outgrow the cache, it pays to name each KEYS_AHEAD rows before it comes. */
+bool engine_has_many_keys(const struct engine *engine, const struct measure *measure);
+void engine_expect_key(struct engine *engine, const struct measure *measure, const struct key *key);
 /* Fires the timers that are due up to and at `time`. */
 void engine_advance(struct engine *engine, int64_t time);
 

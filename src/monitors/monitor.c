@@ -9,12 +9,10 @@ static void sweep(struct measure_state *state)
 
     state->is_crowded = state->monitored->len >= state->engine->capacity;
     FOR_EACH_POINTER (struct group, group, state->monitored) {
-        if (!state->kind->is_idle(state, group->monitor)) {
+        if (state->kind->is_idle(state, group->monitor))
+            remove_group(state, group);
+        else
             state->monitored->pdata[kept++] = group;
-            continue;
-        }
-        g_hash_table_remove(state->groups, &group->key);
-        free_group(group);
     }
     state->monitored->len = kept;
 }
@@ -24,14 +22,14 @@ static bool make_room(struct measure_state *state)
 {
     size_t capacity = state->engine->capacity;
 
-    if (g_hash_table_size(state->groups) + state->omissions.refused >= state->sweep_at) {
+    if (state->groups.count + state->omissions.refused >= state->sweep_at) {
         sweep(state);
 
-        size_t count = g_hash_table_size(state->groups);
+        size_t count = state->groups.count;
         state->sweep_at = state->omissions.refused +
                           MAX(MIN(MAX(2 * count, FIRST_SWEEP), capacity), count + count / 8);
     }
-    return g_hash_table_size(state->groups) < capacity;
+    return state->groups.count < capacity;
 }
 
 static void add_monitor(struct turn *turn)

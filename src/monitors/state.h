@@ -1,6 +1,7 @@
 /* What the engine holds, for engine.c, step.c and timers.c. */
 #pragma once
 
+#include "base/pool.h"
 #include "monitors/engine.h"
 
 #define DEADLINE_ORDER (1ULL << 63)
@@ -30,16 +31,27 @@ struct instance {
     struct alarm deadline;
 };
 
-/* A statistic's state for one key. */
-struct group {
-    struct memory memory; /* unless it is an interval or a monitor */
+/* What a statistic holds for one key. */
+struct holding {
+    struct memory memory; /* unless it is an interval */
     GQueue instances;     /* oldest first */
     struct alarm *timers; /* for each of the measure's that an event restarts */
-    struct measure_state *state;
-    uint64_t last_step;
-    void *monitor;
-    struct key key; /* last, since it is cut short */
 };
+
+/* A measure's state for one key. */
+struct group {
+    uint64_t last_step;
+    union {
+        struct holding *held;
+        void *monitor;
+    };
+    struct key key; /* last, since it is cut short; its text follows it */
+};
+
+static inline struct group *group_of(struct key *key)
+{
+    return key ? (void *)((char *)key - offsetof(struct group, key)) : NULL;
+}
 
 struct measure_state {
     const struct measure *measure;
@@ -47,7 +59,7 @@ struct measure_state {
     struct turn *turn; /* kept from step to step, since clearing one takes longer than most steps */
     const struct monitor_kind *kind; /* NULL for a statistic */
     void *shared;                    /* by a monitor's keys */
-    GHashTable *groups;              /* a set of their keys */
+    struct key_set groups;
     GPtrArray
         *monitored; /* a monitor's groups, oldest first: a walk in this order stays in the cache */
     struct group *latest; /* the one last looked for */
@@ -78,6 +90,7 @@ struct engine {
         evaluation; /* counts the outermost ones, within which a derived value is worked out once */
     int evaluation_depth;
     struct measure_state *states;
+    struct pool pool;
     GPtrArray *streamed;   /* states */
     GArray *updates;       /* of the current step */
     const struct row *row; /* of the current step, if it has one */
@@ -88,18 +101,19 @@ struct engine {
     bool lost_rows, lost_calls, is_after_rows;
 };
 
-/* engine.c */
+/* groups.c */
 struct group *find_group(struct measure_state *state, const struct key *key);
-void free_group(struct group *group);
 struct group *add_group(struct measure_state *state, const struct key *key);
+void remove_group(struct measure_state *state, struct group *group);
+void clear_groups(struct measure_state *state);
 void remove_instance(struct measure_state *state, struct group *group, struct instance *instance);
+
+/* engine.c */
 struct frame frame_for(struct engine *engine, const struct measure *measure, const struct key *key);
 struct reading reading_of(struct engine *engine, const struct measure *measure,
                           const struct key *key, const struct memory *memory);
 /* Takes the parts that `wanted` names out of a key whose parts `given` names. */
 struct key project_key(const struct key *key, const GArray *given, const GArray *wanted);
-
-int compare_keys(const struct key *a, const struct key *b);
 
 /* step.c */
 void take_step(struct engine *engine, const struct row *row, const struct alarm *alarm);

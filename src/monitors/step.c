@@ -129,7 +129,7 @@ static void open_instance(struct turn *turn, struct group *group, bool is_update
     if (statistic->duration)
         set_alarm(turn->engine, &instance->deadline,
                   instance->opened + (int64_t)statistic->duration, false);
-    g_queue_push_tail_link(&group->instances, &instance->link);
+    g_queue_push_tail_link(&group->held->instances, &instance->link);
     state->instances++;
     if (is_updated && statistic->includes_opening)
         update_instance(turn, instance);
@@ -148,7 +148,7 @@ static void step_interval(struct turn *turn, struct group *group, bool opens)
     bool closes = is_triggered(turn, &measure->closing),
          updates = is_triggered(turn, &measure->update);
 
-    for (GList *link = group->instances.head, *next; link && closes; link = next) {
+    for (GList *link = group->held->instances.head, *next; link && closes; link = next) {
         struct instance *instance = link->data;
 
         next = link->next;
@@ -159,7 +159,7 @@ static void step_interval(struct turn *turn, struct group *group, bool opens)
             update_instance(turn, instance);
         close_instance(turn, group, instance);
     }
-    for (GList *link = group->instances.head; link && updates; link = link->next)
+    for (GList *link = group->held->instances.head; link && updates; link = link->next)
         update_instance(turn, link->data);
     if (opens)
         open_instance(turn, group, updates);
@@ -181,7 +181,7 @@ static struct group *new_group(struct turn *turn, const struct key *key)
 {
     struct measure_state *state = turn->state;
 
-    if (g_hash_table_size(state->groups) == turn->engine->capacity) {
+    if (state->groups.count == turn->engine->capacity) {
         state->omissions.refused++;
         return NULL;
     }
@@ -202,7 +202,7 @@ static void step_key(struct turn *turn, const struct key *key)
     bool opens = is_triggered(turn, &measure->opening) && passes_guard(turn, &measure->opening);
     struct group *group = find_group(turn->state, key);
     bool updates = !is_interval(measure) && is_triggered(turn, &measure->update) &&
-                   may_update(turn, group ? &group->memory : &turn->state->untouched, NULL);
+                   may_update(turn, group ? &group->held->memory : &turn->state->untouched, NULL);
 
     if (!group && (opens || updates || (turn->cause.row && measure->timers->len)))
         group = new_group(turn, key);
@@ -213,10 +213,10 @@ static void step_key(struct turn *turn, const struct key *key)
     else if (is_interval(measure))
         step_interval(turn, group, opens);
     else if (updates)
-        update_memory(turn, &group->memory, NULL);
+        update_memory(turn, &group->held->memory, NULL);
     restart_timers(turn, group);
-    if (is_interval(measure) && !group->instances.length && !measure->timers->len)
-        g_hash_table_remove(turn->state->groups, &group->key);
+    if (is_interval(measure) && !group->held->instances.length && !measure->timers->len)
+        remove_group(turn->state, group);
 }
 
 static void step_row(struct turn *turn)
@@ -246,15 +246,12 @@ static void step_row(struct turn *turn)
 
 static void step_alarm(struct turn *turn)
 {
-    GHashTableIter groups;
-    void *key;
 
     if (turn->cause.alarm->group) {
         step_key(turn, &turn->cause.alarm->group->key);
         return;
     }
-    g_hash_table_iter_init(&groups, turn->state->groups);
-    while (g_hash_table_iter_next(&groups, &key, NULL))
+    FOR_EACH_KEY (key, &turn->state->groups)
         step_key(turn, key);
 }
 

@@ -80,7 +80,7 @@ static const struct timer *timer_of(const struct measure_state *state, unsigned 
 void restart_timer(struct engine *engine, struct measure_state *state, struct group *group,
                    unsigned timer, int64_t from)
 {
-    struct alarm **alarms = group ? &group->timers : &state->timers;
+    struct alarm **alarms = group ? &group->held->timers : &state->timers;
 
     *alarms = *alarms ?: g_new0(struct alarm, state->measure->timers->len);
     struct alarm *alarm = &(*alarms)[timer];

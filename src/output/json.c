@@ -9,6 +9,14 @@ static int append_chunk(const char *chunk, size_t size, void *record)
     return 0;
 }
 
+static bool needs_escapes(const char *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (!g_ascii_isprint(bytes[i]) || bytes[i] == '"' || bytes[i] == '\\')
+            return true;
+    return false;
+}
+
 static void append_string(GString *record, const char *bytes, size_t length)
 {
     g_autofree char *valid = g_utf8_make_valid(bytes, (gssize)length);
@@ -20,11 +28,7 @@ static void append_string(GString *record, const char *bytes, size_t length)
 
 const char *json_escape(const char *text)
 {
-    const char *plain = text;
-
-    while (g_ascii_isprint(*plain) && *plain != '"' && *plain != '\\')
-        plain++;
-    if (!*plain)
+    if (!needs_escapes(text, strlen(text)))
         return text;
 
     g_autoptr(GString) quoted = g_string_new(NULL);
@@ -42,9 +46,8 @@ static GString *begin_field(struct sink *sink, const char *key)
         g_string_append_c(record, ',');
     if (key) {
         g_string_append_c(record, '"');
-        g_string_append(record, key);
-        g_string_append_c(record, '"');
-        g_string_append_c(record, ':');
+        append_bytes(record, key, strlen(key));
+        append_bytes(record, "\":", 2);
     }
     return record;
 }
@@ -54,7 +57,7 @@ void json_put_escaped(struct sink *sink, const char *key, const char *text)
     GString *record = begin_field(sink, key);
 
     g_string_append_c(record, '"');
-    g_string_append(record, text);
+    append_bytes(record, text, strlen(text));
     g_string_append_c(record, '"');
 }
 
@@ -102,13 +105,15 @@ void json_put_bytes(struct sink *sink, const char *key, const char *bytes, size_
 
 void json_put_text(struct sink *sink, const char *key, const char *text)
 {
-    if (text)
+    if (text && !needs_escapes(text, strlen(text)))
+        json_put_escaped(sink, key, text);
+    else if (text)
         json_put_bytes(sink, key, text, strlen(text));
 }
 
 void json_put_count(struct sink *sink, const char *key, uint64_t count)
 {
-    json_put_value(sink, key, value_unsigned(count));
+    append_number(begin_field(sink, key), datum_integer(count));
 }
 
 void json_put_datum(struct sink *sink, const char *key, struct datum datum)

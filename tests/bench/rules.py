@@ -10,6 +10,7 @@ from pathlib import Path
 from peers import BUILD
 
 ROWS = 2_000_000
+MANY_KEYS = 1_000_000
 ROUNDS = 9
 MAWK = ["mawk", "-F,", "{n+=$2}"]
 LABELS = "".join(f"event {name} = row when kind == {i}\n" for i, name in enumerate("PQRE"))
@@ -92,21 +93,27 @@ def against_mawk(folder, rng):
 
 def growth(folder, rng):
     def log(keys):
-        rows = ((rng.randrange(4), rng.randrange(keys)) for _ in range(ROWS))
+        """Keys of one length, so that both logs take as long to parse."""
+        rows = ((rng.randrange(4), MANY_KEYS + rng.randrange(keys)) for _ in range(ROWS))
         return write(folder / f"{keys}.csv", "time,kind,key", rows)
 
     def cost(rule, window, path, per):
         text = f"{LABELS}rule r = {rule.format(T=window, half=window // 2)} {per}"
-        return min(seconds(replay(text, path), "/dev/null") for _ in range(2)) / ROWS * 1e9
+        return min(seconds(replay(text, path), "/dev/null") for _ in range(3)) / ROWS * 1e9
 
-    few, many, is_flat = log(10), log(1_000_000), True
+    few, many, is_flat = log(10), log(MANY_KEYS), True
     print(f"{'ns a row':22}{'window 10':>12}{'100,000':>10}{'10 keys':>10}{'a million':>10}")
     for rule in LIBRARY:
         narrow, wide = (cost(rule, window, few, "") for window in (10, 100_000))
-        window = ROWS // 2 if "too_few_per_period" in rule else 100
-        small, large = (cost(rule, window, path, "per key") for path in (few, many))
+        # That rule flags each key in each period. These periods give both logs about 650,000 flags.
+        windows = (30, ROWS // 2) if "too_few_per_period" in rule else (100, 100)
+        small, large = (cost(rule, *case, "per key") for case in zip(windows, (few, many)))
         print(f"{rule.split('(')[0]:22}{narrow:12.0f}{wide:10.0f}{small:10.0f}{large:10.0f}")
         is_flat &= wide < 2 * narrow and large < 2 * small
+    small, large = (
+        seconds(["mawk", "-F,", "{n[$3]++}", path], "/dev/null") for path in (few, many)
+    )
+    print(f"{'mawk, counting by key':44}{small / ROWS * 1e9:10.0f}{large / ROWS * 1e9:10.0f}")
     return is_flat
 
 
