@@ -81,6 +81,7 @@ enum loss_cause {
     LOSS_EXEC,
     LOSS_MAIN_THREAD,
     LOSS_CUT_RECORDING,
+    LOSS_PRUNED,
     LOSS_CAUSES,
 };
 

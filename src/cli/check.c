@@ -79,7 +79,8 @@ static bool read_files(const struct options *options, struct job *job)
     }
     FOR_EACH_POINTER (const struct source, source, options->sources)
         is_valid &= parse_source(source, &job->specification);
-    return is_valid && network_build(&job->network, &job->specification, ROWS_LIVE);
+    return is_valid && network_build(&job->network, &job->specification, ROWS_LIVE) &&
+           take_models(options, job, true);
 }
 
 int command_check(const struct options *options, struct sink *sink)

@@ -6,6 +6,7 @@
 
 int command_trace(const struct options *options, struct sink *sink);
 int command_replay(const struct options *options, struct sink *sink);
+int command_learn(const struct options *options, struct sink *sink);
 int command_explain(const struct options *options, struct sink *sink);
 int command_list(const struct options *options, struct sink *sink);
 int command_check(const struct options *options, struct sink *sink);
@@ -18,6 +19,8 @@ struct job {
 
 /* The named built-in contracts and the sources; with neither, the whole string-copy family. */
 bool read_job(const struct options *options, struct job *job);
+/* Gives the declared models those of --model. */
+bool take_models(const struct options *options, struct job *job, bool may_lack_them);
 bool plan_for(const struct options *options, struct process *process, const struct job *job,
               struct plan *plan);
 

@@ -21,12 +21,28 @@ bool read_job(const struct options *options, struct job *job)
     job->specification = specification_new();
     if (!read_specification(options, &job->specification) ||
         !network_build(&job->network, &job->specification,
-                       options->record ? ROWS_LIVE_AND_RECORDED : ROWS_LIVE))
+                       !options->record       ? ROWS_LIVE
+                       : options->models->len ? ROWS_LIVE_AND_RECORDED
+                                              : ROWS_RECORDED_TO_LEARN))
         return false;
     return job->specification.contracts->len ||
            fail("%s declares no contract or probe event, so there is nothing to trace; 'contrace "
                 "replay' reads logs",
                 ((const struct source *)options->sources->pdata[0])->name);
+}
+
+bool take_models(const struct options *options, struct job *job, bool may_lack_them)
+{
+    if (!declares_models(&job->specification))
+        return !(options->models->len || options->every_row) ||
+               fail("--model and --every-row need a declaration, as in 'model NAME { observe "
+                    "COLUMN }'");
+    if (options->models->len || !may_lack_them)
+        return network_take_models(&job->network, options->models);
+    if (options->record)
+        warn("with no --model, what the models observe is recorded for 'contrace learn', and what "
+             "reads them stays idle");
+    return true;
 }
 
 bool plan_for(const struct options *options, struct process *process, const struct job *job,

@@ -10,9 +10,8 @@ struct command {
 };
 
 static const struct command commands[] = {
-    {"explain", command_explain, true},
-    {"replay", command_replay, false},
-    {"list", command_list, false},
+    {"explain", command_explain, true}, {"replay", command_replay, false},
+    {"learn", command_learn, false},    {"list", command_list, false},
     {"check", command_check, false},
 };
 
@@ -45,14 +44,16 @@ static int report_no_target(const GPtrArray *words)
 
 static bool options_suit(const struct command *command, const struct options *options)
 {
-    bool is_replay = command->run == command_replay;
+    bool is_replay = command->run == command_replay || command->run == command_learn;
 
     if (options->record && command->run != command_trace)
         return fail("--record is for a live run");
     if (!is_replay && (options->time_columns || options->time_format || options->decimal_mark ||
                        options->sorts || options->reverses))
-        return fail(
-            "--time, --time-format, --decimal, --sort and --reverse are for 'contrace replay'");
+        return fail("--time, --time-format, --decimal, --sort and --reverse are for 'contrace "
+                    "replay' and 'contrace learn'");
+    if (command->run != command_learn && (options->states || options->smoothing >= 0))
+        return fail("--states and --smoothing are for 'contrace learn'");
     FOR_EACH_POINTER (char, path, options->words)
         if ((is_replay || command->run == command_check) && strcmp(path, "-") != 0)
             g_ptr_array_add(options->inputs, path);
@@ -77,7 +78,8 @@ static int run(int count, char **arguments)
     const struct command *command = take_command(options.words);
     if (command->needs_target && !has_target(&options))
         return report_no_target(options.words);
-    if (!options_suit(command, &options) || !sink_open(&sink, options.output, options.format))
+    if (!options_suit(command, &options) ||
+        !sink_open(&sink, command->run == command_learn ? NULL : options.output, options.format))
         return EXIT_FAILED;
 
     int status = command->run(&options, &sink);

@@ -2,16 +2,19 @@
 
 #include <getopt.h>
 #include <math.h>
-#include <stdio.h>
+
 #include <string.h>
 #include <sys/stat.h>
 
 #include "language/parser.h"
+#include "models/model.h"
 #include "probes/suppress.h"
 
 #define DEFAULT_BUDGET 0.2
 #define DEFAULT_TABLE_SIZE (1 << 20)
 #define MAX_TABLE_SIZE (1 << 26)
+#define DEFAULT_CONFIGURATIONS 256
+#define MAX_CONFIGURATIONS (1 << 20)
 
 enum {
     OPTION_WORD = 1,
@@ -33,6 +36,12 @@ enum {
     OPTION_DECIMAL,
     OPTION_SORT,
     OPTION_REVERSE,
+    OPTION_MODEL,
+    OPTION_STATES,
+    OPTION_SMOOTHING,
+    OPTION_EVERY_ROW,
+    OPTION_MARGINAL,
+    OPTION_CONFIGURATIONS,
     OPTION_VERSION,
 };
 
@@ -55,57 +64,17 @@ static const struct option long_options[] = {
     {"decimal", required_argument, NULL, OPTION_DECIMAL},
     {"sort", no_argument, NULL, OPTION_SORT},
     {"reverse", no_argument, NULL, OPTION_REVERSE},
+    {"model", required_argument, NULL, OPTION_MODEL},
+    {"states", required_argument, NULL, OPTION_STATES},
+    {"smoothing", required_argument, NULL, OPTION_SMOOTHING},
+    {"every-row", no_argument, NULL, OPTION_EVERY_ROW},
+    {"marginal", no_argument, NULL, OPTION_MARGINAL},
+    {"configurations", required_argument, NULL, OPTION_CONFIGURATIONS},
     {"verbose", no_argument, NULL, 'v'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, OPTION_VERSION},
     {0},
 };
-
-void print_help(void)
-{
-    fputs(
-        "contrace holds a running program to contracts, with no rebuild and no restart.\n"
-        "\n"
-        "  contrace -p 4242                       the whole string-copy family\n"
-        "  contrace -p 4242 strcpy | jq .         one built-in contract\n"
-        "  contrace -f my.contract -- ./server    start a program under your own contracts\n"
-        "  contrace replay -f my.contract LOG...  the same rules on a log or a recording\n"
-        "  contrace explain -p 4242 strcpy        what would be probed, and the blind spots\n"
-        "  contrace list [-p 4242] [PATTERN]      built-in contracts, or a target's functions\n"
-        "  contrace check FILE...                 syntax and types; needs no privileges\n"
-        "\n"
-        "Target:\n"
-        "  -p PID                   a running process, with all its threads\n"
-        "  -- COMMAND...            a program to start\n"
-        "  --no-follow              do not count child processes as lost\n"
-        "What to check (these repeat and mix):\n"
-        "  NAME, -f FILE, -e TEXT   a built-in contract, a file of contracts, or their text\n"
-        "  --suppress FILE          known violations: counted, but not reported\n"
-        "How:\n"
-        "  --heap track|inspect     exact sizes from the allocator's calls (the default with --),\n"
-        "                           or bounds from its headers, at no cost to allocation\n"
-        "  --on-violation log|kill  the response of contracts that name none\n"
-        "  --dry-run                report responses, but do not carry them out\n"
-        "  --duration 30s           stop after this long\n"
-        "  --budget 20%|off         cap the share of the target's time that probes take\n"
-        "  --table-size N           the most keys or distinct values of one statistic\n"
-        "Output:\n"
-        "  --every 1s               print the statistics this often, as well as at the end\n"
-        "  --json, --text           the default is text on a terminal, and JSON lines otherwise\n"
-        "  -o FILE                  write there, and leave a started program its own stdout\n"
-        "  --show-data              put the target's strings in violations\n"
-        "  --record FILE            also write every row there, for replay\n"
-        "  -v                       show libbpf's messages\n"
-        "Logs:\n"
-        "  --time COLUMN[,COLUMN]   where the time is, if the header does not say\n"
-        "  --time-format FORMAT     how it is written, as for strptime\n"
-        "  --decimal point|comma    the decimal mark, where the log does not show it\n"
-        "  --sort, --reverse        for rows that are out of order, or newest first\n"
-        "\n"
-        "Exit status: 2 the job could not be done, 1 a violation or flag, 3 data was lost,\n"
-        "else a started program's own status, else 0.\n",
-        stdout);
-}
 
 static bool read_pid(struct options *options, const char *text)
 {
@@ -141,10 +110,19 @@ static bool read_budget(struct options *options, const char *text)
            fail("--budget takes a percentage such as 20%%, or off, not '%s'", text);
 }
 
-static bool read_table_size(struct options *options, const char *text)
+static bool read_count(const char *option, const char *text, size_t most, size_t *count)
 {
-    return g_ascii_string_to_unsigned(text, 10, 1, MAX_TABLE_SIZE, &options->table_size, NULL) ||
-           fail("--table-size takes a number from 1 to %d, not '%s'", MAX_TABLE_SIZE, text);
+    return g_ascii_string_to_unsigned(text, 10, 1, most, count, NULL) ||
+           fail("%s takes a number from 1 to %zu, not '%s'", option, most, text);
+}
+
+static bool read_smoothing(struct options *options, const char *text)
+{
+    char *end;
+
+    options->smoothing = g_ascii_strtod(text, &end);
+    return (*text && !*end && options->smoothing >= 0 && options->smoothing < 1e12) ||
+           fail("--smoothing takes a number from 0 up, such as 1 or 0.1, not '%s'", text);
 }
 
 static bool add_source(struct options *options, const struct source *source)
@@ -160,6 +138,8 @@ static bool apply_plain_option(struct options *options, int option, const char *
     options->time_format = option == OPTION_TIME_FORMAT ? value : options->time_format;
     options->sorts |= option == OPTION_SORT;
     options->reverses |= option == OPTION_REVERSE;
+    options->every_row |= option == OPTION_EVERY_ROW;
+    options->limits.is_marginal |= option == OPTION_MARGINAL;
     options->show_data |= option == OPTION_SHOW_DATA;
     options->dry_run |= option == OPTION_DRY_RUN;
     options->no_follow |= option == OPTION_NO_FOLLOW;
@@ -210,7 +190,16 @@ static bool apply_option(struct options *options, int option, char *value)
     case OPTION_BUDGET:
         return read_budget(options, value);
     case OPTION_TABLE_SIZE:
-        return read_table_size(options, value);
+        return read_count("--table-size", value, MAX_TABLE_SIZE, &options->limits.capacity);
+    case OPTION_CONFIGURATIONS:
+        return read_count("--configurations", value, MAX_CONFIGURATIONS,
+                          &options->limits.configurations);
+    case OPTION_STATES:
+        return read_count("--states", value, MAX_HIDDEN_STATES, &options->states);
+    case OPTION_SMOOTHING:
+        return read_smoothing(options, value);
+    case OPTION_MODEL:
+        return models_read(value, options->models);
     default:
         return apply_plain_option(options, option, value);
     }
@@ -230,7 +219,9 @@ static bool reject_option(const char *argument)
 bool options_parse(struct options *options, int count, char **arguments)
 {
     *options = (struct options){.budget = -1,
-                                .table_size = DEFAULT_TABLE_SIZE,
+                                .limits = {DEFAULT_TABLE_SIZE, DEFAULT_CONFIGURATIONS},
+                                .smoothing = -1,
+                                .models = keep_list(),
                                 .words = keep_list(),
                                 .sources = keep_list(),
                                 .inputs = keep_list(),
@@ -247,7 +238,7 @@ bool options_parse(struct options *options, int count, char **arguments)
             return fail("%s needs a value; --help says which", argument);
         if (option == '?')
             return reject_option(argument);
-        if (option == 'f' || option == OPTION_SUPPRESS)
+        if (option == 'f' || option == OPTION_SUPPRESS || option == OPTION_MODEL)
             g_ptr_array_add(options->inputs, optarg);
         if (!apply_option(options, option, optarg))
             return false;

@@ -1,6 +1,7 @@
 /* The command line. */
 #pragma once
 
+#include "monitors/engine.h"
 #include "output/sink.h"
 #include "probes/plan.h"
 
@@ -20,8 +21,11 @@ struct options {
     enum heap_mode heap;
     int64_t duration_ns, every_ns;
     double budget; /* a share, or 0 for none */
-    size_t table_size;
-    bool show_data, dry_run, no_follow, verbose, sorts, reverses;
+    struct engine_limits limits;
+    GPtrArray *models;
+    double smoothing; /* below 0 unless it was given */
+    size_t states;    /* 0 unless it was given */
+    bool show_data, dry_run, no_follow, verbose, sorts, reverses, every_row;
     bool wants_help, wants_version;
 };
 

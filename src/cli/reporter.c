@@ -103,8 +103,7 @@ bool reporter_suppresses(struct reporter *reporter, const struct flag *flag,
         is_suppressed(reporter->options->suppressions, contract_name(flag->measure->statistic),
                       contract ? contract->point.name : NULL, site);
 
-    *(flag->measure->temporal ? &reporter->suppressed : &reporter->suppressed_flags) +=
-        is_known && !flag->is_provisional;
+    reporter->suppressed += is_known && !flag->is_provisional;
     return is_known;
 }
 
@@ -161,20 +160,22 @@ enum exit_status report_summary(struct reporter *reporter, struct engine *engine
         if (measure->is_streamed && total.omissions.refused) {
             totals->losses[LOSS_TABLE_FULL] += total.omissions.refused;
             if (totals->is_replay)
-                warn_of_full_table(measure, reporter->options->table_size);
+                warn_of_full_table(measure, reporter->options->limits.capacity);
         }
         if (engine_is_incomplete(engine, measure))
             g_array_append_val(totals->incomplete, total);
-        if (!is_monitor(measure) || measure->statistic->kind == DECLARED_EVENT)
+        if (measure->observer)
+            g_array_append_val(totals->models, monitor);
+        if (!is_monitor(measure) || measure->observer || measure->statistic->kind == DECLARED_EVENT)
             continue;
+        totals->losses[LOSS_PRUNED] += measure->hidden ? monitor.counts.verdicts[TRUTH_UNKNOWN] : 0;
         g_array_append_val(totals->monitors, monitor);
         for (int truth = 0; measure->temporal && truth < TRUTH_COUNT; truth++)
             totals->verdicts.by_truth[truth] += monitor.counts.verdicts[truth];
         totals->flags += measure->temporal ? 0 : monitor.counts.verdicts[TRUTH_FALSE];
     }
-    totals->verdicts.by_truth[TRUTH_FALSE] -= reporter->suppressed;
-    totals->flags -= reporter->suppressed_flags;
-    totals->verdicts.suppressed += reporter->suppressed + reporter->suppressed_flags;
+
+    totals->verdicts.suppressed += reporter->suppressed;
     reporter->writer->summary(reporter->sink, totals);
     if (totals->verdicts.by_truth[TRUTH_FALSE] || totals->flags)
         return EXIT_FOUND;

@@ -11,7 +11,7 @@ struct reporter {
     const struct record_writer *writer;
     struct event_names event_names[MAX_EVENTS];
     uint64_t emitted; /* a mask of events */
-    uint64_t suppressed, suppressed_flags;
+    uint64_t suppressed;
     GPtrArray *logs; /* the files that `log` responses name */
 };
 

@@ -59,7 +59,7 @@ static bool may_respond(const struct run *run, const struct flag *flag)
            !supervisor_end(&run->supervisor);
 }
 
-static void take_flag(const struct flag *flag, void *context)
+static bool take_flag(const struct flag *flag, void *context)
 {
     struct run *run = context;
     const struct process *process = run->plan.process;
@@ -74,12 +74,20 @@ static void take_flag(const struct flag *flag, void *context)
             record_site(run->recording, (uint64_t)flag->caller.integer, &site);
     }
     if (reporter_suppresses(&run->reporter, flag, report.site))
-        return;
+        return false;
     if (!report.response && flag->measure->temporal)
         report.response = run->options->response;
     if (report.response == RESPONSE_KILL && may_respond(run, flag))
         report.is_killed = pidfd_send_signal(process->pidfd, SIGKILL, NULL, 0) == 0;
     report_flag(&run->reporter, &report);
+    return true;
+}
+
+static void write_belief(const struct belief_report *report, void *context)
+{
+    struct run *run = context;
+
+    run->reporter.writer->belief(run->sink, report);
 }
 
 static void look_for_losses(void *context)
@@ -206,11 +214,12 @@ static bool get_ready(struct run *run, struct process *process)
         .dry_run = options->dry_run,
         .verbose = options->verbose,
         .on_violation = write_violation,
-        .feed = {options->table_size,
+        .feed = {options->limits,
                  !options->no_follow,
                  write_row,
                  warn_of_full_table,
-                 {write_reading, run, take_flag, look_for_losses, write_loss, !options->command}}};
+                 {write_reading, run, take_flag, look_for_losses, write_loss, !options->command,
+                  options->every_row ? write_belief : NULL}}};
 
     if (!plan_for(options, process, &run->job, &run->plan) ||
         !tracer_attach(run->tracer = tracer_new(&settings, &run->plan)))
@@ -279,8 +288,8 @@ int command_trace(const struct options *options, struct sink *sink)
     struct launch_options launch = {.stdout_to_stderr = sink->is_json && sink->fd == STDOUT_FILENO};
     sigset_t stopping;
 
-    if (!read_job(options, &run.job) || !kernel_is_usable() ||
-        !reporter_open(&run.reporter, options, &run.job, sink) ||
+    if (!read_job(options, &run.job) || !take_models(options, &run.job, options->record != NULL) ||
+        !kernel_is_usable() || !reporter_open(&run.reporter, options, &run.job, sink) ||
         (run.recording && !sink_open(&recording, options->record, FORMAT_JSON)))
         return EXIT_FAILED;
     sigemptyset(&stopping);

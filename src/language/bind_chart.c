@@ -355,7 +355,9 @@ void bind_rule(struct scope scope, const struct statistic *statistic)
         if (!datum_is_true(evaluate(bind_formula(&rule.scope, requirement), &(struct frame){0})))
             bind_error(scope.binder, statistic->body->span, "%s requires %s", statistic->body->text,
                        span_label(requirement->span));
+    guint tests_in_events = scope.measure->hidden ? scope.measure->hidden->state_tests->len : 0;
     bind_states(&rule);
+    settle_hidden_rule(&scope, tests_in_events);
     scope.measure->reads_time |= rule.members[MEMBER_TIMER]->len || rule.members[MEMBER_QUEUE]->len;
     rule.chart->has_plain_events = true;
     for (const struct trigger *event = rule.chart->events;

@@ -204,6 +204,9 @@ static const struct formula *bind_measure(const struct scope *scope,
     struct formula *formula = new_formula(kind);
     const struct measure *input = formula->measure = bind_input(scope, statistic, span);
 
+    if (input->observer)
+        bind_error(scope->binder, span, "a model is read as %s == \"STATE\", or as surprise(%s)",
+                   input->name, input->name);
     if (is_table(input))
         bind_error(scope->binder, span, "'%s' is a table, not one value", input->name);
     if (kind == FORMULA_CLOSED && !is_interval(input))
@@ -253,8 +256,8 @@ static const struct formula *bind_name(const struct scope *scope, const struct e
     if (is_named(name, "true") || is_named(name, "false"))
         return constant_formula(datum_truth(is_named(name, "true")));
     if (event && scope->trigger && has_label(scope->trigger->events, event->index))
-        *formula = (struct formula){.kind = FORMULA_LABEL, .event = event};
-    else if (event)
+        return bind_label(scope, adopt_event(&(struct trigger){0}, event), name);
+    if (event)
         bind_error(scope->binder, name->span,
                    "'%s' is an event; write count(%s), or name one of its fields", name->text,
                    name->text);
@@ -329,13 +332,16 @@ static const struct formula *bind_match(const struct scope *scope, const struct 
 
 static const struct formula *bind_call(const struct scope *scope, const struct expression *call)
 {
-    static const char *const known[] = {"count",    "sum",    "min",       "max",   "mean",
-                                        "variance", "stddev", "histogram", "mode",  "median",
-                                        "quantile", "top",    "balanced",  "freq",  "fold",
-                                        "match",    "strlen", "defined",   "column"};
+    static const char *const known[] = {
+        "count",      "sum",   "min",    "max",      "mean",   "variance", "stddev",
+        "histogram",  "mode",  "median", "quantile", "top",    "balanced", "freq",
+        "fold",       "match", "strlen", "defined",  "column", "surprise", "chain_surprise",
+        "probability"};
     struct suggestion suggestion = {.typed = call->text};
     bool is_minimum = strcmp(call->text, "min") == 0;
 
+    if (find_statistic(scope->binder, call))
+        return bind_name(scope, call);
     if (is_aggregate_call(call))
         return bind_inner_statistic(scope, call);
     if (call->operand_count == 1 && (is_call_of(call, "strlen") || is_call_of(call, "defined")))
@@ -346,6 +352,10 @@ static const struct formula *bind_call(const struct scope *scope, const struct e
     if (call->operand_count == 2 && (is_minimum || strcmp(call->text, "max") == 0))
         return bind_operands(scope, call, FORMULA_ARITHMETIC,
                              is_minimum ? ARITHMETIC_MIN : ARITHMETIC_MAX);
+    if (is_model_function(call))
+        bind_error(
+            scope->binder, call->span,
+            "write surprise(MODEL), chain_surprise(MODEL) or probability(MODEL == \"STATE\")");
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
         suggestion_consider(&suggestion, known[i]);
     bind_error(scope->binder, call->name_span, "there is no function '%s' here%s", call->text,
@@ -375,7 +385,8 @@ const struct formula *bind_formula(const struct scope *scope, const struct expre
     case EXPRESSION_CALL:
         return bind_call(scope, expression);
     case EXPRESSION_ARITHMETIC:
-        return bind_operands(scope, expression, FORMULA_ARITHMETIC, expression->operation);
+        return bind_state_test(scope, expression)
+                   ?: bind_operands(scope, expression, FORMULA_ARITHMETIC, expression->operation);
     case EXPRESSION_CONTAINS:
         return bind_operands(scope, expression, FORMULA_CONTAINS, 0);
     case EXPRESSION_CONDITIONAL:

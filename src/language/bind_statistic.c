@@ -4,7 +4,6 @@
 
 #include "language/binder.h"
 
-#define MAX_LAYERS 200
 #define NO_LIMIT_FORM AGGREGATE_DERIVED
 
 static const struct function {
@@ -205,6 +204,10 @@ static void bind_body(struct scope scope, const struct statistic *statistic)
     scope.sees_opening = is_interval(measure);
     if (statistic->kind == DECLARED_RULE)
         bind_rule(scope, statistic);
+    else if (statistic->model)
+        bind_model(scope, statistic);
+    else if (statistic->is_model_value)
+        bind_model_value(scope, statistic);
     else if (statistic->kind == DECLARED_MONITOR)
         bind_monitor(scope, statistic);
     else if (statistic->kind != DECLARED_STATISTIC)

@@ -60,7 +60,8 @@ static const struct formula *bind_labels(const struct scope *scope, struct trigg
                                          const struct expression *expression)
 {
     if (expression->kind == EXPRESSION_NAME)
-        return adopt_event(trigger, find_event(scope->binder, expression));
+        return bind_label(scope, adopt_event(trigger, find_event(scope->binder, expression)),
+                          expression);
 
     const struct formula *first = bind_labels(scope, trigger, expression->operands[0]);
     if (expression->kind != EXPRESSION_NOT)
@@ -117,6 +118,9 @@ static void add_update(const struct scope *scope, struct trigger *trigger,
         bind_input(scope, updated_statistic(scope->binder, expression), expression->span),
         is_closing(expression)};
 
+    if (source.measure->observer)
+        bind_error(scope->binder, expression->span, "a model is no event; write %s == \"STATE\"",
+                   source.measure->name);
     if (source.on_closing && !is_interval(source.measure))
         bind_error(scope->binder, expression->span, "'%s' is not an interval, so it never closes",
                    source.measure->name);
@@ -155,13 +159,16 @@ struct sources {
     const struct expression *unknown;
 };
 
-static void find_sources(const struct binder *binder, const struct expression *expression,
+static void find_sources(struct binder *binder, const struct expression *expression,
                          struct sources *sources)
 {
     const struct event *event = find_event(binder, expression);
+    const struct statistic *model = find_model(binder->specification, expression);
 
     if (event)
         sources->events |= 1ULL << event->index;
+    else if (model)
+        sources->events |= bind_statistic(binder, model, expression->span)->events;
     else if (updated_statistic(binder, expression))
         g_ptr_array_add(sources->statistics, (void *)expression);
     else if (expression->kind == EXPRESSION_NAME && !literal_of(expression).kind)

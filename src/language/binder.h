@@ -3,11 +3,14 @@
 
 #include "language/network.h"
 
+#define MAX_LAYERS 200
+
 struct binder {
     struct specification *specification;
     const struct event *any_row; /* every line of a log; NULL if the events are probes */
     struct network *network;
     GHashTable *measures; /* by statistic */
+    enum row_source source;
     int depth;
     bool failed;
 };
@@ -90,3 +93,29 @@ void check_temporal(struct binder *binder, const struct temporal *formula, const
 bool is_signal_name(const struct binder *binder, const struct expression *name);
 bool is_context(const struct expression *expression);
 void expand_contracts(struct binder *binder);
+
+/* hidden_events.c */
+/* Takes what reads hidden state out of the events' conditions, and refuses it outside rules. */
+void separate_hidden_events(struct binder *binder);
+const struct hidden_event *find_hidden_event(const struct specification *specification,
+                                             const struct expression *name);
+const struct statistic *find_model(const struct specification *specification,
+                                   const struct expression *name);
+bool is_model_function(const struct expression *call);
+/* The model that a call such as surprise(mood) reads; NULL for any other expression. */
+const struct statistic *model_of_value(const struct specification *specification,
+                                       const struct expression *call);
+
+/* bind_model.c */
+void bind_model(struct scope scope, const struct statistic *statistic);
+/* The statistic that a call such as surprise(mood) stands for, or NULL. */
+const struct statistic *find_model_value(const struct specification *specification,
+                                         const struct expression *call);
+void bind_model_value(struct scope scope, const struct statistic *statistic);
+/* NULL unless it compares a model with something. */
+const struct formula *bind_state_test(const struct scope *scope, const struct expression *test);
+/* Whether the row is the named event, with the hidden part of its condition too. */
+const struct formula *bind_label(const struct scope *scope, const struct formula *label,
+                                 const struct expression *name);
+/* Once the rule's chart is bound. Its arguments had `tests_in_events` tests of the state. */
+void settle_hidden_rule(const struct scope *scope, guint tests_in_events);

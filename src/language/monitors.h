@@ -3,6 +3,7 @@
 
 #include "language/chart_syntax.h"
 #include "language/network.h"
+#include "models/model.h"
 
 #define MAX_CHART_EVENTS 6
 #define MAX_CHART_MEMBERS 32
@@ -101,4 +102,23 @@ struct slot {
 struct signal {
     GArray *slots;
     const struct formula *occurs;
+};
+
+enum model_value { MODEL_SURPRISE, MODEL_CHAIN_SURPRISE, MODEL_PROBABILITY };
+
+/* A declared model. */
+struct observer {
+    const struct model *model; /* NULL until one has been learned */
+    const struct formula *observed[MAX_OBSERVATIONS];
+    const struct formula *label, *restart, *sequence; /* NULL unless it is learning */
+    GPtrArray *state_tests;                           /* of all that read it */
+};
+
+/* What a rule needs of a model. */
+struct hidden_reading {
+    const struct measure *source;
+    GPtrArray *state_tests;
+    double threshold;
+    bool has_hidden_guards; /* or else only its events read the state */
+    bool has_finer_keys;    /* than the model's, so each of them misses some of the model's rows */
 };

@@ -16,18 +16,20 @@ void bind_error(struct binder *binder, struct span span, const char *format, ...
 
 const struct event *find_event(const struct binder *binder, const struct expression *name)
 {
+    const struct hidden_event *hidden = find_hidden_event(binder->specification, name);
+
     FOR_EACH_POINTER (const struct event, event, binder->specification->events)
-        if (name->kind == EXPRESSION_NAME && strcmp(event->name, name->text) == 0)
+        if (is_named(name, event->name))
             return event;
-    return NULL;
+    return hidden ? hidden->event : NULL;
 }
 
 const struct statistic *find_statistic(const struct binder *binder, const struct expression *name)
 {
     FOR_EACH_POINTER (const struct statistic, statistic, binder->specification->statistics)
-        if (name->kind == EXPRESSION_NAME && strcmp(statistic->name, name->text) == 0)
+        if (is_named(name, statistic->name))
             return statistic;
-    return NULL;
+    return find_model_value(binder->specification, name);
 }
 
 bool is_signal_name(const struct binder *binder, const struct expression *name)
@@ -124,10 +126,19 @@ static void bind_sample_rate(struct binder *binder, struct stream *stream)
     check_keys(&scope);
 }
 
+static void bind_streams(struct binder *binder)
+{
+    FOR_EACH_POINTER (const struct expression, emitted, binder->specification->emitted)
+        bind_emit(binder, emitted);
+    FOR_EACH (struct stream, stream, binder->network->streams)
+        if (stream->event->sample_rate)
+            bind_sample_rate(binder, stream);
+}
+
 static void refuse_sampling(struct binder *binder, const struct measure *measure)
 {
     FOR_EACH_POINTER (const struct event, event, binder->specification->events)
-        if ((measure->chart || measure->temporal) && event->sample_rate &&
+        if ((measure->chart || measure->temporal || measure->observer) && event->sample_rate &&
             has_label(measure->events, event->index))
             bind_error(
                 binder, measure->statistic->span,
@@ -242,14 +253,15 @@ static void choose_source(struct binder *binder)
 bool network_build(struct network *network, struct specification *specification,
                    enum row_source source)
 {
-    bool is_recorded = source == ROWS_LIVE_AND_RECORDED;
+    bool is_recorded = source == ROWS_LIVE_AND_RECORDED || source == ROWS_RECORDED_TO_LEARN;
     g_autoptr(GHashTable) measures = g_hash_table_new(NULL, NULL);
     struct binder binder = {
-        .specification = specification, .network = network, .measures = measures};
+        .specification = specification, .network = network, .measures = measures, .source = source};
 
     *network = (struct network){keep_array(sizeof(struct stream)), keep_list()};
     expand_contracts(&binder);
     choose_source(&binder);
+    separate_hidden_events(&binder);
     FOR_EACH (struct assignment, assignment, specification->assignments)
         if (key_index(specification->variables, assignment->variable->text) < 0)
             bind_error(&binder, assignment->variable->span,
@@ -264,12 +276,10 @@ bool network_build(struct network *network, struct specification *specification,
         g_array_append_val(network->streams, stream);
     }
     FOR_EACH_POINTER (const struct statistic, statistic, specification->statistics)
-        bind_statistic(&binder, statistic, statistic->span);
-    FOR_EACH_POINTER (const struct expression, emitted, specification->emitted)
-        bind_emit(&binder, emitted);
-    FOR_EACH (struct stream, stream, network->streams)
-        if (stream->event->sample_rate)
-            bind_sample_rate(&binder, stream);
+        if (source < ROWS_LEARNED || statistic->model)
+            bind_statistic(&binder, statistic, statistic->span);
+    if (source < ROWS_LEARNED)
+        bind_streams(&binder);
     FOR_EACH_POINTER (const struct measure, measure, network->measures)
         refuse_sampling(&binder, measure);
     if (!binder.failed)

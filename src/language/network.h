@@ -39,7 +39,10 @@ enum formula_kind {
     FORMULA_NOW,
     FORMULA_JUST_AFTER, /* `now`, and a little more once the rows of this instant are over */
     FORMULA_ATTACHED,
-    FORMULA_OCCURS, /* whether a measure was updated, or with `index` closed, in this step */
+    FORMULA_OCCURS,   /* whether a measure was updated, or with `index` closed, in this step */
+    FORMULA_IN_STATE, /* whether the hidden state is the one that `constant` names */
+    FORMULA_MODEL_VALUE,
+    FORMULA_HOLDS, /* false if its operand is not true, and a failure counts against `measure` */
     FORMULA_DEFINED,
     FORMULA_IS_TRUE,
     FORMULA_LENGTH,
@@ -110,6 +113,9 @@ struct measure {
     const struct chart *chart;
     const struct temporal_monitor *temporal;
     const struct signal *signal;
+    struct observer *observer; /* a model's */
+
+    struct hidden_reading *hidden; /* NULL unless it is a rule that reads hidden state */
 
     enum datum_kind key_kinds[MAX_KEYS], letter_kind; /* of one that the kernel keeps */
 
@@ -135,10 +141,21 @@ struct network {
     GPtrArray *measures;
 };
 
-enum row_source { ROWS_LIVE, ROWS_LIVE_AND_RECORDED, ROWS_REPLAYED };
+enum row_source {
+    ROWS_LIVE,
+    ROWS_LIVE_AND_RECORDED,
+    ROWS_RECORDED_TO_LEARN,
+    ROWS_REPLAYED,
+    ROWS_LEARNED,
+    ROWS_LEARNED_WITHOUT_LABELS
+};
 
 bool network_build(struct network *network, struct specification *specification,
                    enum row_source source);
+
+/* Gives each declared model the learned one of its name, if that suits it. */
+bool network_take_models(struct network *network, const GPtrArray *models);
+bool declares_models(const struct specification *specification);
 
 static inline struct stream *stream_at(const struct network *network, unsigned index)
 {

@@ -229,6 +229,7 @@ static const struct {
                     {"stat", parse_statistic},
                     {"chart", parse_chart},
                     {"rule", parse_rule},
+                    {"model", parse_model},
                     {"min", parse_temporal_definition},
                     {"max", parse_temporal_definition},
                     {"mon", parse_monitor},

@@ -107,6 +107,7 @@ void parse_rule(struct parser *parser, struct specification *specification)
         g_array_append_vals(
             rule->arguments,
             &(struct field){"eager", name_expression("true", parser_next(parser)->span)}, 1);
+    accept_once(parser, "threshold", &rule->threshold);
     parse_ending(parser, specification, rule);
 }
 

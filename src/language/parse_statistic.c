@@ -12,7 +12,7 @@ static bool accept_clause(struct parser *parser, const char *keyword)
     return parser_accept(parser, keyword);
 }
 
-static bool accept_comma(struct parser *parser)
+bool accept_comma(struct parser *parser)
 {
     if (!parser_accept(parser, ","))
         return false;
@@ -20,7 +20,8 @@ static bool accept_comma(struct parser *parser)
     return true;
 }
 
-const struct token *parse_new_name(struct parser *parser, const struct specification *specification)
+const struct token *parse_unused_name(struct parser *parser,
+                                      const struct specification *specification)
 {
     const struct token *name = parser_expect_word(parser, "a name");
     bool is_taken = key_index(specification->conditions, name->text) >= 0 ||
@@ -33,6 +34,13 @@ const struct token *parse_new_name(struct parser *parser, const struct specifica
     if (is_taken)
         parser_error(parser, name->span,
                      "there is already an event or other declaration called '%s'", name->text);
+    return name;
+}
+
+const struct token *parse_new_name(struct parser *parser, const struct specification *specification)
+{
+    const struct token *name = parse_unused_name(parser, specification);
+
     parser_expect(parser, "=");
     parser_skip_newline(parser);
     return name;
@@ -56,9 +64,7 @@ static void parse_fields(struct parser *parser, GArray *fields)
     } while (accept_comma(parser));
 }
 
-/* Reads the clause's expression, unless that clause has been given before. */
-static bool accept_once(struct parser *parser, const char *keyword,
-                        const struct expression **expression)
+bool accept_once(struct parser *parser, const char *keyword, const struct expression **expression)
 {
     if (*expression || !accept_clause(parser, keyword))
         return false;

@@ -49,6 +49,11 @@ bool more_statements(struct parser *parser);
 void open_block(struct parser *parser);
 const char *comment_above(struct span span);
 void parse_responses(struct parser *parser, struct responses *responses);
+bool accept_comma(struct parser *parser);
+/* Reads the clause's expression, unless that clause has been given before. */
+bool accept_once(struct parser *parser, const char *keyword, const struct expression **expression);
+const struct token *parse_unused_name(struct parser *parser,
+                                      const struct specification *specification);
 /* Reads `NAME =`. */
 const struct token *parse_new_name(struct parser *parser,
                                    const struct specification *specification);
@@ -61,6 +66,7 @@ void parse_signal_body(struct parser *parser, struct specification *specificatio
                        enum declared kind, const struct token *name);
 
 void parse_chart(struct parser *parser, struct specification *specification);
+void parse_model(struct parser *parser, struct specification *specification);
 void parse_rule(struct parser *parser, struct specification *specification);
 void parse_temporal_definition(struct parser *parser, struct specification *specification);
 void parse_monitor(struct parser *parser, struct specification *specification);

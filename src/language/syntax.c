@@ -12,6 +12,8 @@ struct specification specification_new(void)
                                   .definitions = keep_list(),
                                   .conditions = keep_array(sizeof(struct field)),
                                   .variables = keep_array(sizeof(struct field)),
+                                  .hidden_events = keep_array(sizeof(struct hidden_event)),
+                                  .model_values = keep_list(),
                                   .assignments = keep_array(sizeof(struct assignment))};
 }
 

@@ -116,21 +116,31 @@ enum declared {
     DECLARED_MONITOR,
     DECLARED_ALARM,
     DECLARED_SAFETY,
-    DECLARED_EVENT
+    DECLARED_EVENT,
+    DECLARED_MODEL
 };
 
-/* Also a rule, a monitor, an alarm or a derived event: whatever has state for each key. */
+struct model_syntax {
+    GPtrArray *observed; /* expressions */
+    GArray *quantisers;
+    GPtrArray *states;                                   /* names, if it gives them */
+    const struct expression *label, *restart, *sequence; /* for learning; each may be NULL */
+};
+
+/* Also a rule, a monitor, an alarm, a model or a derived event: whatever has state for each key. */
 struct statistic {
     enum declared kind;
     const char *name;
     struct span span;
     const struct expression *body;
-    bool is_limit;
+    bool is_limit, is_model_value;
     struct clause update, opening, closing;
     uint64_t duration;
     bool includes_opening, includes_closing;
     GArray *keys, *arguments; /* fields; a rule's positional argument has no name */
     struct responses responses;
+    const struct model_syntax *model;
+    const struct expression *threshold; /* a rule's, or NULL */
 
     /* A monitor's, and the last three only if it is a contract's check. */
     unsigned trace_length;
@@ -168,11 +178,19 @@ struct assignment {
     const struct expression *trigger, *variable, *value;
 };
 
+/* An event whose condition reads hidden state. The rest of its condition stays with `event`. */
+struct hidden_event {
+    const char *name;
+    const struct event *event;
+    const struct expression *condition;
+};
+
 struct specification {
     GPtrArray *contracts, *events, *statistics, *charts, *definitions;
     GPtrArray *emitted;             /* expressions: a name, or a call that lists fields */
     GArray *conditions, *variables; /* fields */
-    GArray *assignments;
+    GArray *assignments, *hidden_events;
+    GPtrArray *model_values; /* a statistic for each surprise(...) and the like */
 };
 
 struct specification specification_new(void);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "language/binder.h"
+#include "language/monitors.h"
 
 struct cell_binder {
     struct line_reader *reader;
@@ -150,6 +151,29 @@ static bool is_column(const struct formula *formula, const struct event *event, 
            formula->index == column;
 }
 
+/* CELL_AS_EITHER if the model has no preference. */
+static enum cell_use use_in_model(const struct measure *model, const struct event *event,
+                                  unsigned column)
+{
+    const GArray *quantisers = model->statistic->model->quantisers;
+
+    if (is_column(model->observer->restart, event, column))
+        return CELL_AS_TRUTH;
+    for (guint i = 0; i < quantisers->len; i++) {
+        enum quantising kind =
+            ELEMENT(struct quantiser,
+                    model->observer->model ? model->observer->model->quantisers : quantisers, i)
+                ->kind;
+
+        if (is_column(model->observer->observed[i], event, column) && kind)
+            return kind == QUANTISING_CUTS ? CELL_AS_NUMBER : CELL_AS_KEY;
+    }
+    return is_column(model->observer->label, event, column) ||
+                   is_column(model->observer->sequence, event, column)
+               ? CELL_AS_KEY
+               : CELL_AS_EITHER;
+}
+
 static enum cell_use use_of_column(const struct network *network, const struct event *event,
                                    unsigned column)
 {
@@ -162,6 +186,8 @@ static enum cell_use use_of_column(const struct network *network, const struct e
             ((aggregate >= AGGREGATE_SUM && aggregate <= AGGREGATE_STDDEV) ||
              aggregate == AGGREGATE_HISTOGRAM))
             return CELL_AS_NUMBER;
+        if (measure->observer && use_in_model(measure, event, column) != CELL_AS_EITHER)
+            return use_in_model(measure, event, column);
         if (is_column(measure->update.guard, event, column))
             return CELL_AS_TRUTH;
         FOR_EACH_POINTER (const struct formula, formula, measure->columns)

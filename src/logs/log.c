@@ -119,7 +119,7 @@ static char *convert_time(struct log *log, size_t row, int64_t *time)
 
     if (problem)
         return problem;
-    if (*time < log->last_time && !log->options.sorts)
+    if (*time < log->last_time && !log->options.sorts && !log->options.lets_time_go_back)
         return describe_disorder(log, row);
     log->has_advanced |= *time > log->last_time && log->last_time != INT64_MIN;
     log->last_time = *time;

@@ -25,7 +25,7 @@ struct log_options {
     const GArray *cells;                    /* requests */
     const char *time_columns, *time_format; /* each NULL unless the user gave it */
     char decimal_mark;                      /* 0 unless the user gave it */
-    bool sorts, reverses;
+    bool sorts, reverses, lets_time_go_back;
     bool needs_time; /* otherwise a log without a time column is fine, and every line has time 0 */
     bool shows_progress;
 };

@@ -5,124 +5,19 @@
 #include <string.h>
 
 #include "base/diagnostics.h"
-#include "monitors/monitor.h"
+#include "monitors/runs.h"
 
 #define MAX_RUNS_COMPARED 16 /* to a new one that has a timer running, and so will not last */
 
 #define MAX_STALLS 1000
-
-/* Its variables, timers and queues follow it. */
-struct run {
-    struct run *next, **link;
-    int leaf;
-};
-
-struct configuration {
-    int64_t last_timer_flag;
-    unsigned count;
-    unsigned stalls;    /* timers in a row that a timer started, and that were due at once */
-    struct run *runs[]; /* for each state, the newest first */
-};
 
 /* One step of one configuration. */
 struct stepping {
     struct turn *turn;
     const struct chart *chart;
     struct configuration *configuration;
-    bool has_flagged, is_partial;
+    bool has_flagged, is_partial, has_ended_a_run;
 };
-
-static const struct chart_state *state_at(const struct chart *chart, int index)
-{
-    return ELEMENT(struct chart_state, chart->states, index);
-}
-
-static struct datum *variables_of(const struct run *run)
-{
-    return (struct datum *)(run + 1);
-}
-
-static struct alarm *timers_of(const struct chart *chart, const struct run *run)
-{
-    return (struct alarm *)(variables_of(run) + chart->member_counts[MEMBER_VARIABLE]);
-}
-
-static struct time_queue *queues_of(const struct chart *chart, const struct run *run)
-{
-    return (struct time_queue *)(timers_of(chart, run) + chart->member_counts[MEMBER_TIMER]);
-}
-
-static size_t run_size(const struct chart *chart)
-{
-    return sizeof(struct run) + chart->member_counts[MEMBER_VARIABLE] * sizeof(struct datum) +
-           chart->member_counts[MEMBER_TIMER] * sizeof(struct alarm) +
-           chart->member_counts[MEMBER_QUEUE] * sizeof(struct time_queue);
-}
-
-static size_t configuration_size(const struct chart *chart)
-{
-    return sizeof(struct configuration) + chart->states->len * sizeof(struct run *);
-}
-
-static void link_run(struct run **list, struct run *run)
-{
-    run->next = *list;
-    run->link = list;
-    if (*list)
-        (*list)->link = &run->next;
-    *list = run;
-}
-
-static void unlink_run(struct run *run)
-{
-    *run->link = run->next;
-    if (run->next)
-        run->next->link = run->link;
-}
-
-/* A copy of `original`, or else a run that has not entered its first state yet. */
-static struct run *new_run(struct stepping *stepping, const struct run *original)
-{
-    const struct chart *chart = stepping->chart;
-    struct measure_state *state = stepping->turn->state;
-    struct run *run = pool_take(&state->engine->pool, run_size(chart));
-
-    run->leaf = original ? original->leaf : 0;
-    for (int i = 0; i < chart->member_counts[MEMBER_VARIABLE]; i++)
-        variables_of(run)[i] =
-            datum_copy(original ? variables_of(original)[i] : chart->first_values[i]);
-    for (int i = 0; i < chart->member_counts[MEMBER_TIMER]; i++) {
-        const struct alarm *running =
-            original && timers_of(chart, original)[i].place ? &timers_of(chart, original)[i] : NULL;
-
-        timers_of(chart, run)[i] = (struct alarm){
-            .state = state, .group = stepping->turn->group, .owner = run, .timer = i};
-        if (running)
-            set_alarm(stepping->turn->engine, &timers_of(chart, run)[i], running->due,
-                      is_boundary(running));
-    }
-    for (int i = 0; original && i < chart->member_counts[MEMBER_QUEUE]; i++)
-        queues_of(chart, run)[i] = time_queue_copy(&queues_of(chart, original)[i]);
-    stepping->configuration->count++;
-    state->instances++;
-    return run;
-}
-
-static void free_run(struct measure_state *state, struct configuration *configuration,
-                     struct run *run)
-{
-    const struct chart *chart = state->measure->chart;
-
-    for (int i = 0; i < chart->member_counts[MEMBER_VARIABLE]; i++)
-        datum_free(&variables_of(run)[i]);
-    for (int i = 0; i < chart->member_counts[MEMBER_TIMER]; i++)
-        cancel_alarm(state->engine, &timers_of(chart, run)[i]);
-    for (int i = 0; i < chart->member_counts[MEMBER_QUEUE]; i++)
-        time_queue_clear(&queues_of(chart, run)[i]);
-    pool_give(&state->engine->pool, run, run_size(chart));
-    configuration->count--;
-    state->instances--;
-}
 
 static bool has_timer_running(const struct chart *chart, const struct run *run)
 {
@@ -132,32 +27,15 @@ static bool has_timer_running(const struct chart *chart, const struct run *run)
     return false;
 }
 
-static bool runs_match(const struct chart *chart, const struct run *a, const struct run *b)
-{
-    for (int i = 0; i < chart->member_counts[MEMBER_TIMER]; i++) {
-        const struct alarm *x = &timers_of(chart, a)[i], *y = &timers_of(chart, b)[i];
-
-        if (!x->place != !y->place ||
-            (x->place && (x->due != y->due || is_boundary(x) != is_boundary(y))))
-            return false;
-    }
-    for (int i = 0; i < chart->member_counts[MEMBER_VARIABLE]; i++)
-        if (datum_compare(&variables_of(a)[i], &variables_of(b)[i]) != 0)
-            return false;
-    for (int i = 0; i < chart->member_counts[MEMBER_QUEUE]; i++)
-        if (!time_queues_match(&queues_of(chart, a)[i], &queues_of(chart, b)[i]))
-            return false;
-    return true;
-}
-
-/* Equal runs are merged. */
+/* Equal runs are merged; those of a branch, once its step is over. */
 static void settle_run(struct stepping *stepping, struct run *run)
 {
     struct run **list = &stepping->configuration->runs[run->leaf];
     size_t left = *list && has_timer_running(stepping->chart, run) ? MAX_RUNS_COMPARED : SIZE_MAX;
 
-    for (const struct run *other = *list; other && left--; other = other->next) {
-        if (runs_match(stepping->chart, run, other)) {
+    for (const struct run *other = stepping->turn->branch ? NULL : *list; other && left--;
+         other = other->next) {
+        if (compare_runs(stepping->chart, run, other, true) == 0) {
             free_run(stepping->turn->state, stepping->configuration, run);
             return;
         }
@@ -253,6 +131,7 @@ static void take(struct stepping *stepping, struct run *run, const struct transi
         leave_states(stepping, run, transition->pivot);
     act(stepping, run, transition->actions);
     if (!transition->stays && transition->leaf == NO_STATE) {
+        stepping->has_ended_a_run = true;
         free_run(stepping->turn->state, stepping->configuration, run);
         return;
     }
@@ -274,12 +153,16 @@ static void step_run(struct stepping *stepping, struct run *run, const GPtrArray
             break;
         if (transition->guard && !holds(turn_of_run(stepping, run), transition->guard))
             continue;
-        if (chosen && stepping->turn->state->instances >= 2 * stepping->turn->engine->capacity) {
+        if (chosen &&
+            stepping->turn->state->instances >= 2 * stepping->turn->engine->limits.capacity) {
             stepping->turn->state->omissions.refused++;
             continue;
         }
         if (chosen)
-            take(stepping, new_run(stepping, run), chosen);
+            take(
+                stepping,
+                new_run(stepping->turn->state, stepping->turn->group, stepping->configuration, run),
+                chosen);
         chosen = transition;
     }
     if (chosen)
@@ -290,13 +173,14 @@ static void step_run(struct stepping *stepping, struct run *run, const GPtrArray
 
 static void start_run(struct stepping *stepping)
 {
-    struct run *run = new_run(stepping, NULL);
+    struct run *run =
+        new_run(stepping->turn->state, stepping->turn->group, stepping->configuration, NULL);
 
     enter_states(stepping, run, state_at(stepping->chart, 0)->initial_leaf, NO_STATE);
     settle_run(stepping, run);
 }
 
-static unsigned events_of(struct turn *turn)
+uint64_t events_of(struct turn *turn)
 {
     const struct chart *chart = turn->state->measure->chart;
     unsigned events = 0;
@@ -315,7 +199,7 @@ static unsigned events_of(struct turn *turn)
 
 static void step_all(struct stepping *stepping)
 {
-    unsigned events = stepping->turn->frame.atoms = events_of(stepping->turn);
+    uint64_t events = stepping->turn->frame.atoms;
     struct run *waiting = NULL;
 
     /* All are taken out first, so that none takes two transitions in one step. */
@@ -346,10 +230,18 @@ static void step_chart(struct turn *turn, void *monitor)
         unlink_run(run);
         step_run(&stepping, run, state_at(stepping.chart, run->leaf)->on_timer[alarm->timer]);
     } else {
+        turn->frame.atoms = turn->branch ? turn->frame.atoms : events_of(turn);
         step_all(&stepping);
     }
-    if (!stepping.configuration->count)
+    /* The run that ended may have been a vague configuration's only one. */
+    if (!stepping.configuration->count ||
+        (stepping.has_ended_a_run && turn->branch && turn->branch->is_vague))
         start_run(&stepping);
+    if (turn->branch) {
+        turn->branch->has_flagged |= stepping.has_flagged;
+        turn->branch->is_partial |= stepping.is_partial;
+        return;
+    }
     /* Several timers that are due together are one flag point. */
     if (!stepping.has_flagged ||
         (alarm && stepping.configuration->last_timer_flag == turn->engine->now))
@@ -369,11 +261,9 @@ static bool wakes_chart(struct turn *turn)
 
 static void *create_chart(struct turn *turn)
 {
-    const struct chart *chart = turn->state->measure->chart;
-    struct configuration *configuration = pool_take(&turn->engine->pool, configuration_size(chart));
+    struct configuration *configuration = new_configuration(turn->state);
 
-    configuration->last_timer_flag = INT64_MIN;
-    start_run(&(struct stepping){turn, chart, configuration});
+    start_run(&(struct stepping){turn, turn->state->measure->chart, configuration});
     return configuration;
 }
 
@@ -411,18 +301,5 @@ static size_t finish_chart(struct turn *turn, void *monitor, bool is_final)
     return open;
 }
 
-static void destroy_chart(struct measure_state *state, void *monitor)
-{
-    struct configuration *configuration = monitor;
-
-    for (guint leaf = 1; leaf < state->measure->chart->states->len; leaf++) {
-        for (struct run *run; (run = configuration->runs[leaf]);) {
-            unlink_run(run);
-            free_run(state, configuration, run);
-        }
-    }
-    pool_give(&state->engine->pool, configuration, configuration_size(state->measure->chart));
-}
-
 const struct monitor_kind chart_kind = {wakes_chart,   create_chart, step_chart,
-                                        chart_is_idle, finish_chart, destroy_chart};
+                                        chart_is_idle, finish_chart, free_configuration};

@@ -1,5 +1,5 @@
 /* The engine's life, and reading its statistics. */
-#include "monitors/monitor.h"
+#include "monitors/belief.h"
 
 struct key project_key(const struct key *key, const GArray *given, const GArray *wanted)
 {
@@ -10,7 +10,17 @@ struct key project_key(const struct key *key, const GArray *given, const GArray 
     return part;
 }
 
-struct engine *engine_new(const struct network *network, size_t capacity, int64_t start,
+static const struct monitor_kind *kind_of(const struct measure *measure)
+{
+    if (measure->hidden || measure->observer)
+        return measure->hidden ? &product_kind : &model_kind;
+    return measure->chart      ? &chart_kind
+           : measure->temporal ? &temporal_kind
+           : measure->signal   ? &signal_kind
+                               : NULL;
+}
+
+struct engine *engine_new(const struct network *network, struct engine_limits limits, int64_t start,
                           struct engine_listener listener)
 {
     struct engine *engine = KEEP_NEW(struct engine);
@@ -18,7 +28,7 @@ struct engine *engine_new(const struct network *network, size_t capacity, int64_
     *engine =
         (struct engine){.network = network,
                         .listener = listener,
-                        .capacity = capacity,
+                        .limits = limits,
                         .start = start,
                         .now = start,
                         .states = keep(g_new0(struct measure_state, network->measures->len)),
@@ -33,18 +43,17 @@ struct engine *engine_new(const struct network *network, size_t capacity, int64_
         state->engine = engine;
         state->turn = KEEP_NEW(struct turn);
         *state->turn = (struct turn){engine, state, .frame = frame_for(engine, measure, NULL)};
-        state->kind = measure->chart      ? &chart_kind
-                      : measure->temporal ? &temporal_kind
-                      : measure->signal   ? &signal_kind
-                                          : NULL;
-
+        state->kind = kind_of(measure);
         state->monitored = keep_list();
         memory_init(&state->untouched, measure);
         FOR_EACH_POINTER (const struct formula, column, measure->columns)
             state->keeps_opening |= column->from_opening;
-        if (!measure->is_streamed)
+        /* A rule waits for its model to be learned. */
+        if (!measure->is_streamed || (measure->hidden && !measure->hidden->source->observer->model))
             continue;
         g_ptr_array_add(engine->streamed, state);
+        if (state->kind && state->kind->prepare)
+            state->kind->prepare(state);
         start_timers(engine, state);
         if (state->kind && !measure->keys->len)
             start_monitor(state);
@@ -56,8 +65,10 @@ struct engine *engine_new(const struct network *network, size_t capacity, int64_
 
 void engine_free(struct engine *engine)
 {
-    FOR_EACH_POINTER (const struct measure, measure, engine->network->measures) {
-        struct measure_state *state = &engine->states[measure->index];
+    /* Those that read another go first. */
+    for (guint index = engine->network->measures->len; index-- > 0;) {
+        struct measure_state *state = &engine->states[index];
+        const struct measure *measure = state->measure;
 
         for (guint i = 0; state->timers && i < measure->timers->len; i++)
             cancel_alarm(engine, &state->timers[i]);
@@ -191,6 +202,11 @@ static struct datum read_engine(const struct frame *frame, const struct formula 
         return read_measure(frame, formula->measure);
     if (formula->kind == FORMULA_OCCURS)
         return datum_truth(has_occurred(frame, formula));
+    if (formula->kind == FORMULA_MODEL_VALUE)
+        return model_value(&engine->states[formula->measure->index], formula, frame);
+    if (formula->kind == FORMULA_HOLDS)
+        return datum_truth(
+            holds_in(&engine->states[formula->measure->index], formula->operands[0], frame));
     if (formula->kind == FORMULA_ATTACHED)
         return datum_truth(engine->listener.is_attached);
     return datum_integer(engine->now - engine->start +

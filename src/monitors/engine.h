@@ -1,6 +1,7 @@
 /* Runs a network's statistics over rows and time, and says what their values are. */
 #pragma once
 
+#include "models/hmm.h"
 #include "monitors/evaluate.h"
 #include "monitors/key_set.h"
 #include "monitors/memory.h"
@@ -27,6 +28,36 @@ struct traced_row {
     struct datum values[];
 };
 
+/* That a rule flagged at this step, and that it ever has. They are lower bounds once it is pruned.
+ */
+struct probability {
+    double now, ever, now_at_most, ever_at_most;
+    bool is_pruned;
+};
+
+/* What is believed after one of a model's rows. */
+struct belief_report {
+    const struct measure *measure;
+    const struct key *key;
+    const struct row *row;
+    const double *states;
+    size_t rule_count;
+    struct {
+        const struct measure *measure;
+        struct probability probability;
+    } rules[MAX_STATISTICS];
+};
+
+/* One row of a model that has not been learned yet. */
+struct sighting {
+    const struct measure *measure;
+    const struct row *row;
+    uint32_t sequence;
+    bool goes_back; /* in time, within its sequence */
+    struct datum label;
+    const struct datum *values;
+};
+
 /* A rule's or an alarm's flag, a temporal monitor's violation, or a derived event. */
 struct flag {
     const struct measure *measure;
@@ -34,6 +65,7 @@ struct flag {
     int64_t time;
     const struct row *row; /* NULL if time or the end caused it */
     bool is_partial, is_incomplete, is_provisional;
+    const struct probability *probability; /* NULL without hidden state */
     const GQueue *trace;
     const struct traced_row *shown;
     struct datum caller, comm;
@@ -41,24 +73,34 @@ struct flag {
 
 struct monitor_counts {
     uint64_t verdicts[TRUTH_COUNT], pending;
+    struct likelihood likelihood; /* a model's */
 };
 
 struct engine_listener {
     void (*on_reading)(const struct reading *reading,
                        void *context); /* closings, and emitted updates */
     void *context;
-    void (*on_flag)(const struct flag *flag, void *context);
+    /* Returns whether it counts, which a suppressed one does not. */
+    bool (*on_flag)(const struct flag *flag, void *context);
     /* Optional: before each flag, so that it is never called complete after a loss. */
     void (*look_for_losses)(void *context);
     /* Optional: the first loss of all, and the first undecided row of each event. */
     void (*on_loss)(const struct event *event, int64_t time, void *context);
     bool is_attached; /* the rows began before we saw them */
+    /* Both optional. */
+    void (*on_belief)(const struct belief_report *report, void *context);
+    void (*on_sighting)(const struct sighting *sighting, void *context);
+};
+
+struct engine_limits {
+    size_t capacity;       /* the keys, open intervals and distinct values of each statistic */
+    size_t configurations; /* of one key of a rule that reads hidden state */
+    bool is_marginal;      /* such rules take the hidden states of different rows as independent */
 };
 
 struct engine;
 
-/* `capacity` limits the keys, open intervals and distinct values of each statistic. */
-struct engine *engine_new(const struct network *network, size_t capacity, int64_t start,
+struct engine *engine_new(const struct network *network, struct engine_limits limits, int64_t start,
                           struct engine_listener listener);
 void engine_free(struct engine *engine);
 

@@ -93,6 +93,8 @@ struct datum evaluate(const struct formula *formula, const struct frame *frame)
     case FORMULA_JUST_AFTER:
     case FORMULA_ATTACHED:
     case FORMULA_OCCURS:
+    case FORMULA_MODEL_VALUE:
+    case FORMULA_HOLDS:
         return frame->read_engine ? frame->read_engine(frame, formula) : datum_undefined();
     case FORMULA_UPDATE:
     case FORMULA_CLOSED:
@@ -103,6 +105,8 @@ struct datum evaluate(const struct formula *formula, const struct frame *frame)
         return frame->key ? frame->key->values[formula->index] : datum_undefined();
     case FORMULA_LOAD:
         return datum_real(frame->load);
+    case FORMULA_IN_STATE:
+        return datum_truth(frame->hidden_state == formula->index);
     case FORMULA_ATOM:
         return datum_truth(frame->atoms >> formula->index & 1);
     default:

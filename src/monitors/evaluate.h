@@ -23,6 +23,7 @@ struct frame {
     struct datum (*read_engine)(const struct frame *frame, const struct formula *formula);
     void *engine;
     uint64_t atoms;
+    unsigned hidden_state;
     double load;
 };
 
@@ -54,6 +55,8 @@ static inline enum decision decide(const struct formula *formula, const struct f
 {
     if (formula->kind == FORMULA_LABEL)
         return frame->row && has_label(frame->row->labels, formula->event->index);
+    if (formula->kind == FORMULA_IN_STATE)
+        return frame->hidden_state == formula->index;
     if (is_comparison(formula)) {
         const struct datum *a = peek(formula->operands[0], frame),
                            *b = peek(formula->operands[1], frame);

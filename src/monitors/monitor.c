@@ -7,7 +7,7 @@ static void sweep(struct measure_state *state)
 {
     guint kept = 0;
 
-    state->is_crowded = state->monitored->len >= state->engine->capacity;
+    state->is_crowded = state->monitored->len >= state->engine->limits.capacity;
     FOR_EACH_POINTER (struct group, group, state->monitored) {
         if (state->kind->is_idle(state, group->monitor))
             remove_group(state, group);
@@ -20,7 +20,7 @@ static void sweep(struct measure_state *state)
 /* Idle keys stay for a while, since most come back. */
 static bool make_room(struct measure_state *state)
 {
-    size_t capacity = state->engine->capacity;
+    size_t capacity = state->engine->limits.capacity;
 
     if (state->groups.count + state->omissions.refused >= state->sweep_at) {
         sweep(state);
@@ -51,6 +51,15 @@ void start_monitor(struct measure_state *state)
     struct turn turn = turn_for(state, NULL, &key);
 
     add_monitor(&turn);
+}
+
+struct group *monitor_for(struct measure_state *state, const struct key *key)
+{
+    struct turn turn = turn_for(state, find_group(state, key), key);
+
+    if (!turn.group && make_room(state))
+        add_monitor(&turn);
+    return turn.group;
 }
 
 void step_monitor(struct turn *turn)
@@ -87,9 +96,9 @@ void raise_flag(struct turn *turn, struct flag flag)
     flag.key = turn->frame.key;
     flag.time = engine->now;
     flag.row = engine->row;
-    flag.is_incomplete = engine_is_incomplete(engine, measure);
-    turn->state->counts.verdicts[TRUTH_FALSE] += !flag.is_provisional;
-    engine->listener.on_flag(&flag, engine->listener.context);
+    flag.is_incomplete |= engine_is_incomplete(engine, measure);
+    if (engine->listener.on_flag(&flag, engine->listener.context))
+        turn->state->counts.verdicts[TRUTH_FALSE] += !flag.is_provisional;
 }
 
 void engine_finish(struct engine *engine, bool is_final)

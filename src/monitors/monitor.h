@@ -12,6 +12,32 @@ struct turn {
     struct group *group;
     struct cause cause;
     struct frame frame;
+    struct branch_step *branch; /* NULL unless the step is only one that may have happened */
+};
+
+/* A step of one of the configurations that a monitor may be in. The frame's atoms are set. */
+struct branch_step {
+    bool is_vague; /* the configuration is some part of this one */
+    bool has_flagged, is_partial;
+};
+
+/* What a kind of monitor needs, so that hidden state can make it be in several states at once. */
+struct branching {
+    /* The turn's atoms. Two turns with the same ones differ only to guards. */
+    uint64_t (*view)(struct turn *turn);
+    bool (*is_moved)(const struct turn *turn, const void *monitor);
+    void *(*copy)(struct measure_state *state, const void *monitor);
+    /* Makes `monitor` stand for itself or for `other`, which it uses up. */
+    void (*absorb)(struct measure_state *state, void *monitor, void *other);
+    /* Puts it in the one form that equal ones share, and returns a hash of that. */
+    uint64_t (*settle)(struct measure_state *state, void *monitor);
+    /* Without `with_times`, it makes no difference when their timers are due. */
+    bool (*match)(const struct measure_state *state, const void *a, const void *b, bool with_times);
+    /* Its parts, of which a vague one stands for any. */
+    size_t (*size)(const void *monitor);
+    /* NULL if none is set. `oldest` gets the lowest order of any, unless it is NULL. */
+    struct alarm *(*first_alarm)(const struct measure_state *state, void *monitor,
+                                 uint64_t *oldest);
 };
 
 struct monitor_kind {
@@ -28,16 +54,25 @@ struct monitor_kind {
     /* Frees what all keys share, in state->shared. */
     void (*release)(struct measure_state *state);
     bool takes_updates_at_once;
+    /* Optional: makes what all keys share. */
+    void (*prepare)(struct measure_state *state);
 };
 
-extern const struct monitor_kind chart_kind, temporal_kind, signal_kind;
+extern const struct monitor_kind chart_kind, temporal_kind, signal_kind, model_kind, product_kind;
+extern const struct branching chart_branching;
+
+static inline bool holds_in(struct measure_state *state, const struct formula *condition,
+                            const struct frame *frame)
+{
+    enum decision verdict = decide(condition, frame);
+
+    state->omissions.unknown += verdict == DECIDED_FAILURE;
+    return verdict == DECIDED_TRUE;
+}
 
 static inline bool holds(struct turn *turn, const struct formula *condition)
 {
-    enum decision verdict = decide(condition, &turn->frame);
-
-    turn->state->omissions.unknown += verdict == DECIDED_FAILURE;
-    return verdict == DECIDED_TRUE;
+    return holds_in(turn->state, condition, &turn->frame);
 }
 
 /* step.c */
@@ -48,6 +83,8 @@ void post_update(struct engine *engine, const struct measure *measure, const str
 
 /* monitor.c */
 void start_monitor(struct measure_state *state);
+/* Makes it if need be. NULL if there is no room. */
+struct group *monitor_for(struct measure_state *state, const struct key *key);
 /* For the key in the turn's frame. */
 void step_monitor(struct turn *turn);
 /* Fills in the rest, tells the listener, and makes it an event for the layers above. */

@@ -10,7 +10,8 @@ struct alarm {
     int64_t due;
     uint64_t order; /* among those that are due together */
     guint place;    /* 0 unless it is set */
-    unsigned timer;
+    uint8_t timer;
+    bool is_private; /* its owner fires it, so it is in neither the queue nor the heap */
     struct alarm *earlier, *later;
     struct measure_state *state;
     struct group *group; /* NULL: every group */
@@ -20,6 +21,11 @@ struct alarm {
 static inline bool is_boundary(const struct alarm *alarm)
 {
     return !(alarm->order & DEADLINE_ORDER);
+}
+
+static inline bool is_earlier(const struct alarm *a, const struct alarm *b)
+{
+    return a->due != b->due ? a->due < b->due : a->order < b->order;
 }
 
 struct instance {
@@ -84,7 +90,7 @@ struct cause {
 struct engine {
     const struct network *network;
     struct engine_listener listener;
-    size_t capacity;
+    struct engine_limits limits;
     int64_t start, now;
     uint64_t
         evaluation; /* counts the outermost ones, within which a derived value is worked out once */

@@ -1,5 +1,5 @@
 /* One step: a row or a timer goes through every statistic, and so do the updates that it causes. */
-#include "monitors/monitor.h"
+#include "monitors/belief.h"
 
 bool is_triggered(const struct turn *turn, const struct trigger *trigger)
 {
@@ -72,7 +72,7 @@ static void update_memory(struct turn *turn, struct memory *memory, const struct
     struct measure_state *state = turn->state;
     struct datum value = value_to_add(turn);
     enum addition addition =
-        memory_add(memory, state->measure, value, state->letters < turn->engine->capacity);
+        memory_add(memory, state->measure, value, state->letters < turn->engine->limits.capacity);
     state->is_in_doubt |= value.is_cut;
     state->letters += addition == ADDED_LETTER;
     if (addition == NO_ROOM)
@@ -115,7 +115,7 @@ static void open_instance(struct turn *turn, struct group *group, bool is_update
     struct measure_state *state = turn->state;
     const struct statistic *statistic = state->measure->statistic;
 
-    if (state->instances == turn->engine->capacity) {
+    if (state->instances == turn->engine->limits.capacity) {
         state->omissions.refused++;
         return;
     }
@@ -181,7 +181,7 @@ static struct group *new_group(struct turn *turn, const struct key *key)
 {
     struct measure_state *state = turn->state;
 
-    if (state->groups.count == turn->engine->capacity) {
+    if (state->groups.count == turn->engine->limits.capacity) {
         state->omissions.refused++;
         return NULL;
     }
@@ -301,6 +301,8 @@ void take_step(struct engine *engine, const struct row *row, const struct alarm 
         for (guint i = 0; i < from_below; i++)
             step_update(turn, *ELEMENT(struct update, engine->updates, i));
     }
+    if (row && engine->listener.on_belief)
+        report_beliefs(engine);
     engine->row = NULL;
     if (!engine->updates->len)
         return;

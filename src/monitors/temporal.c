@@ -92,7 +92,7 @@ static bool keep_open(struct turn *turn, GPtrArray *owed, guint count)
         if (residual == previous || residual_is(terms, residual, false) ||
             residual_is(terms, residual, true))
             continue;
-        if (turn->state->instances + kept >= turn->engine->capacity + count)
+        if (turn->state->instances + kept >= turn->engine->limits.capacity + count)
             turn->state->omissions.refused++;
         else
             owed->pdata[kept++] = (void *)residual;

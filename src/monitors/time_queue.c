@@ -33,10 +33,11 @@ void time_queue_clear(struct time_queue *queue)
     *queue = (struct time_queue){0};
 }
 
-bool time_queues_match(const struct time_queue *a, const struct time_queue *b)
+int compare_time_queues(const struct time_queue *a, const struct time_queue *b)
 {
-    for (uint32_t i = 0; a->count == b->count && i < a->count; i++)
-        if (time_queue_at(a, i) != time_queue_at(b, i))
-            return false;
-    return a->count == b->count;
+    int order = COMPARE(a->count, b->count);
+
+    for (uint32_t i = 0; !order && i < a->count; i++)
+        order = COMPARE(time_queue_at(a, i), time_queue_at(b, i));
+    return order;
 }

@@ -12,7 +12,7 @@ struct time_queue {
 void time_queue_push(struct time_queue *queue, int64_t time, size_t most);
 void time_queue_clear(struct time_queue *queue);
 struct time_queue time_queue_copy(const struct time_queue *queue);
-bool time_queues_match(const struct time_queue *a, const struct time_queue *b);
+int compare_time_queues(const struct time_queue *a, const struct time_queue *b);
 
 /* From the oldest. */
 static inline int64_t time_queue_at(const struct time_queue *queue, uint32_t index)

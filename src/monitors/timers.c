@@ -6,11 +6,7 @@
 #include "monitors/state.h"
 
 #define IN_QUEUE G_MAXUINT
-
-static bool is_earlier(const struct alarm *a, const struct alarm *b)
-{
-    return a->due != b->due ? a->due < b->due : a->order < b->order;
-}
+#define WITH_ITS_OWNER (G_MAXUINT - 1)
 
 static void put(GPtrArray *heap, guint index, struct alarm *alarm)
 {
@@ -36,7 +32,7 @@ void cancel_alarm(struct engine *engine, struct alarm *alarm)
     if (alarm->place == IN_QUEUE) {
         alarm->earlier->later = alarm->later;
         alarm->later->earlier = alarm->earlier;
-    } else if (alarm->place) {
+    } else if (alarm->place && !alarm->is_private) {
         struct alarm *last = engine->alarms->pdata[--engine->alarms->len];
 
         if (last != alarm)
@@ -50,6 +46,10 @@ void set_alarm(struct engine *engine, struct alarm *alarm, int64_t due, bool is_
     cancel_alarm(engine, alarm);
     alarm->due = due;
     alarm->order = (is_boundary ? 0 : DEADLINE_ORDER) | engine->alarms_set++;
+    if (alarm->is_private) {
+        alarm->place = WITH_ITS_OWNER;
+        return;
+    }
     engine->nothing_due_before = MIN(engine->nothing_due_before, due);
     if (is_earlier(alarm, engine->queue.earlier)) {
         g_ptr_array_add(engine->alarms, alarm);

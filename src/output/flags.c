@@ -103,6 +103,10 @@ void json_write_flag(struct sink *sink, const struct flag_report *report)
     if (flag->row && flag->row->tid)
         json_put_count(sink, "tid", flag->row->tid);
     json_put_flag(sink, "incomplete", flag->is_incomplete);
+    if (flag->probability) {
+        json_put_probability(sink, "probability", flag->probability);
+        json_put_flag(sink, "undecided", flag->is_provisional);
+    }
     if (flag->is_partial)
         json_put_flag(sink, "partial", true);
     if (report->response == RESPONSE_KILL) {
@@ -134,7 +138,7 @@ void text_write_flag(struct sink *sink, const struct flag_report *report)
     text_put_time(sink, flag->time);
     if (flag->measure->statistic->kind != DECLARED_EVENT)
         text_put(sink, flag->is_provisional ? CAUTION : ALARM, "%s: ",
-                 flag->is_provisional      ? "still owed"
+                 flag->is_provisional      ? (flag->probability ? "undecided" : "still owed")
                  : flag->measure->temporal ? "violation"
                                            : "flag");
     text_put(sink, STRONG, "%s%s%s", flag->measure->name, *key ? " " : "", key);
@@ -148,6 +152,10 @@ void text_write_flag(struct sink *sink, const struct flag_report *report)
         text_put(sink, PLACE, " %s:%d", short_path(report->site->file), report->site->line);
     if (flag->measure->temporal)
         text_put_shown(sink, report, flag->shown);
+    if (flag->probability) {
+        text_put(sink, PLAIN, ", with probability");
+        text_put_probability(sink, flag->probability);
+    }
     text_put(sink, CAUTION, "%s%s%s", flag->is_incomplete ? " (incomplete)" : "",
              flag->is_partial ? " (partial window)" : "",
              report->is_killed                   ? " (the process was killed)"

@@ -133,6 +133,11 @@ void json_put_datum(struct sink *sink, const char *key, struct datum datum)
     }
 }
 
+void json_put_real(struct sink *sink, const char *key, double real)
+{
+    json_put_datum(sink, key, datum_real(real));
+}
+
 void json_put_value(struct sink *sink, const char *key, struct value value)
 {
     json_put_datum(sink, key, datum_from_value(value, DATUM_INTEGER));

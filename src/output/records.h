@@ -30,6 +30,7 @@ struct record_writer {
     void (*violation)(struct sink *sink, const struct violation *violation);
     void (*summary)(struct sink *sink, const struct totals *totals);
     void (*flag)(struct sink *sink, const struct flag_report *report);
+    void (*belief)(struct sink *sink, const struct belief_report *report);
 };
 
 extern const struct record_writer json_records, text_records;
@@ -46,6 +47,12 @@ void text_write_statistic(struct sink *sink, const struct measure *measure, cons
 void json_write_flag(struct sink *sink, const struct flag_report *report);
 void text_write_flag(struct sink *sink, const struct flag_report *report);
 
+void json_write_belief(struct sink *sink, const struct belief_report *report);
+void text_write_belief(struct sink *sink, const struct belief_report *report);
+
+void json_put_probability(struct sink *sink, const char *key,
+                          const struct probability *probability);
+void text_put_probability(struct sink *sink, const struct probability *probability);
 void json_put_place(struct sink *sink, const char *key, const struct code_place *place);
 void json_put_key(struct sink *sink, const struct measure *measure, const struct key *key);
 void text_put_datum(struct sink *sink, struct datum datum);
@@ -76,6 +83,7 @@ static const struct loss_description loss_descriptions[LOSS_CAUSES] = {
     [LOSS_DESCENDANT] = {"descendants", "child processes, which were not traced"},
     [LOSS_EXEC] = {"exec", "programs started by exec, which were not traced"},
     [LOSS_CUT_RECORDING] = {"cut_recording", "ends of recordings, which were never written"},
+    [LOSS_PRUNED] = {"pruned", "verdicts left undecided; raise --configurations"},
     [LOSS_MAIN_THREAD] = {"main_thread_exit",
                           "exits of the main thread, after which calls were not seen"},
 };

@@ -162,6 +162,17 @@ static void put_monitors(struct sink *sink, const struct totals *totals)
         json_open(sink, json_escape(monitor->measure->name), '{');
         json_put_count(sink, "raised", monitor->counts.verdicts[TRUTH_FALSE]);
         json_put_count(sink, "pending", monitor->counts.pending);
+        if (monitor->measure->hidden)
+            json_put_count(sink, "undecided", monitor->counts.verdicts[TRUTH_UNKNOWN]);
+        json_close(sink, '}');
+    }
+    json_close(sink, '}');
+    json_open(sink, "models", '{');
+    FOR_EACH (struct monitor_total, model, totals->models) {
+        json_open(sink, model->measure->name, '{');
+        json_put_count(sink, "rows", model->counts.likelihood.rows);
+        json_put_count(sink, "impossible", model->counts.likelihood.impossible);
+        json_put_real(sink, "log_likelihood", likelihood_log(&model->counts.likelihood));
         json_close(sink, '}');
     }
     json_close(sink, '}');
@@ -233,4 +244,4 @@ static void write_summary(struct sink *sink, const struct totals *totals)
 
 const struct record_writer json_records = {
     json_write_event, json_write_reading, json_write_statistic, write_ready,
-    write_violation,  write_summary,      json_write_flag};
+    write_violation,  write_summary,      json_write_flag,      json_write_belief};

@@ -274,6 +274,15 @@ static void write_summary(struct sink *sink, const struct totals *totals)
                  monitor->counts.verdicts[TRUTH_FALSE], monitor->counts.pending);
         text_end_line(sink);
     }
+    FOR_EACH (struct monitor_total, model, totals->models) {
+        const struct likelihood *likelihood = &model->counts.likelihood;
+
+        text_put(sink, PLAIN,
+                 "  %s: log-likelihood %.6g over %lu rows, of which %lu were impossible",
+                 model->measure->name, likelihood_log(likelihood), likelihood->rows,
+                 likelihood->impossible);
+        text_end_line(sink);
+    }
     put_check_table(sink, totals);
     put_omissions(sink, totals);
     if (totals->unreturned) {
@@ -293,4 +302,4 @@ static void write_summary(struct sink *sink, const struct totals *totals)
 
 const struct record_writer text_records = {
     text_write_event, text_write_reading, text_write_statistic, write_ready,
-    write_violation,  write_summary,      text_write_flag};
+    write_violation,  write_summary,      text_write_flag,      text_write_belief};

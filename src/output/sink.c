@@ -33,14 +33,13 @@ static int open_part(int directory, const char *part, int flags)
     return -1;
 }
 
-static int open_for_writing(const char *path)
+static int open_path(const char *path, int flags)
 {
     g_auto(GStrv) parts = g_strsplit(path, "/", -1);
     int fd = open(*path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
 
     for (char **part = parts; *part && fd >= 0; part++) {
-        int inner = open_part(fd, **part ? *part : ".",
-                              part[1] ? O_PATH | O_DIRECTORY : O_WRONLY | O_CREAT);
+        int inner = open_part(fd, **part ? *part : ".", part[1] ? O_PATH | O_DIRECTORY : flags);
         int error = errno;
 
         close(fd);
@@ -48,6 +47,13 @@ static int open_for_writing(const char *path)
         errno = error;
     }
     return fd;
+}
+
+static bool report_unwritable(const char *path)
+{
+    if (errno == ELOOP)
+        return fail("%s leads through another user's symbolic link; choose another path", path);
+    return fail("cannot write to %s: %s", path, strerror(errno));
 }
 
 /* Records can hold the target's data. */
@@ -72,12 +78,10 @@ bool sink_open(struct sink *sink, const char *path, enum format format)
 {
     if (g_strcmp0(path, "-") == 0)
         path = NULL;
-    *sink = (struct sink){.fd = path ? open_for_writing(path) : STDOUT_FILENO,
+    *sink = (struct sink){.fd = path ? open_path(path, O_WRONLY | O_CREAT) : STDOUT_FILENO,
                           .name = path ?: "standard output"};
-    if (sink->fd < 0 && errno == ELOOP)
-        return fail("%s leads through another user's symbolic link; choose another path", path);
     if (sink->fd < 0)
-        return fail("cannot write to %s: %s", path, strerror(errno));
+        return report_unwritable(path);
     if (path && !make_private(sink))
         return false;
 
@@ -154,4 +158,25 @@ void sink_close(struct sink *sink)
     if (sink->fd != STDOUT_FILENO && close(sink->fd) != 0 && !sink->is_closed)
         note_failure(sink);
     g_string_free(sink->record, true);
+}
+
+bool replace_file(const char *path, const char *text)
+{
+    g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
+    int directory = open_path(folder, O_PATH | O_DIRECTORY);
+    g_autofree char *checked = g_strdup_printf("/proc/self/fd/%d/%s", directory, name);
+    struct stat status;
+    bool is_written;
+
+    if (directory < 0)
+        return report_unwritable(path);
+    if (lstat(checked, &status) == 0 && !S_ISREG(status.st_mode))
+        is_written = fail("%s is no plain file, so it is not replaced; choose another path", path);
+    else
+        is_written = (g_file_set_contents_full(checked, text, -1, G_FILE_SET_CONTENTS_CONSISTENT,
+                                               0600, NULL) &&
+                      chmod(checked, 0600) == 0) ||
+                     report_unwritable(path);
+    close(directory);
+    return is_written;
 }

@@ -41,3 +41,6 @@ void sink_flush(struct sink *sink);
 /* For a record that may wait for others: the caller flushes within moments. */
 void sink_flush_when_full(struct sink *sink);
 void sink_close(struct sink *sink);
+
+/* The file holds either the whole text or what it held before. Only its owner can read it. */
+bool replace_file(const char *path, const char *text);

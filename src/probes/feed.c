@@ -113,7 +113,7 @@ struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
     feed->values = keep(g_new(struct datum, columns + 1));
     FOR_EACH_POINTER (const struct measure, measure, network->measures)
         bpf->bss->statistics[measure->index] = measure->settings;
-    feed->engine = engine_new(network, settings->capacity, start, settings->listener);
+    feed->engine = engine_new(network, settings->limits, start, settings->listener);
     feed->sampler = sampler_new(network, bpf_map__fd(bpf->maps.sample_rates));
     if (feed->sampler.is_needed)
         sampler_update(&feed->sampler, feed->engine);
@@ -153,7 +153,7 @@ void feed_note_losses(struct feed *feed)
     FOR_EACH_POINTER (const struct measure, measure, feed->network->measures) {
         if (!feed->has_warned[measure->index] && refusals(feed, measure)) {
             feed->has_warned[measure->index] = true;
-            feed->settings.on_full_table(measure, feed->settings.capacity);
+            feed->settings.on_full_table(measure, feed->settings.limits.capacity);
         }
     }
 }

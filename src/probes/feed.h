@@ -13,7 +13,7 @@ struct tracer_bpf;
 struct feed;
 
 struct feed_settings {
-    size_t capacity;
+    struct engine_limits limits;
     bool follows_children;
     void (*on_row)(const struct row *row, void *context);
     void (*on_full_table)(const struct measure *measure, size_t capacity);

@@ -78,7 +78,7 @@ struct monitor_total {
 };
 
 struct totals {
-    GArray *calls, *checks, *sites, *events, *incomplete, *shed, *monitors;
+    GArray *calls, *checks, *sites, *events, *incomplete, *shed, *monitors, *models;
     uint64_t rows, late_rows, flags;
     int64_t end_ns;
     struct verdict_counts verdicts;

@@ -58,7 +58,8 @@ static void count_sites(struct totals *totals, const struct plan *plan,
 
 struct totals totals_new(void)
 {
-    return (struct totals){.monitors = keep_array(sizeof(struct monitor_total)),
+    return (struct totals){.models = keep_array(sizeof(struct monitor_total)),
+                           .monitors = keep_array(sizeof(struct monitor_total)),
                            .calls = keep_array(sizeof(struct call_total)),
                            .checks = keep_array(sizeof(struct check_totals)),
                            .sites = keep_array(sizeof(struct site_total)),

@@ -56,7 +56,7 @@ static void *load_programs(void *context)
         bpf_map__set_max_entries(bpf->maps.blocks, TRACKED_BLOCKS);
         bpf_map__set_max_entries(bpf->maps.block_starts, TRACKED_BLOCK_GROUPS);
     }
-    size_statistic_maps(bpf, program->network, tracer->settings.feed.capacity);
+    size_statistic_maps(bpf, program->network, tracer->settings.feed.limits.capacity);
     size_row_ring(bpf, program->network);
     bpf->rodata->uses_fits = program->uses_fits;
     bpf->rodata->uses_events = program->network->streams->len > 0;

@@ -30,8 +30,8 @@ static void assert_readings(const char *statistics, const struct entry *entries,
     assert_true(parse_source(source_from_text("statistics", statistics), &specification));
     assert_true(network_build(&network, &specification, false));
 
-    struct engine *engine =
-        engine_new(&network, 100, 0, (struct engine_listener){note_reading, log});
+    struct engine *engine = engine_new(&network, (struct engine_limits){100}, 0,
+                                       (struct engine_listener){note_reading, log});
     for (const struct entry *entry = entries; entry < entries + count; entry++) {
         const GArray *columns = ELEMENT(struct stream, network.streams, entry->event)->columns;
         struct datum values[2];

@@ -1,0 +1,30 @@
+/* Runs an engine over logs or a recording, for the commands that read those. */
+#pragma once
+
+#include "cli/commands.h"
+#include "logs/recording.h"
+#include "probes/findings.h"
+
+struct playback {
+    const struct options *options;
+    struct job *job;
+    const struct sink *sink; /* once that is closed, no more is read */
+    struct engine_listener listener;
+    bool lets_time_go_back;
+    /* These take the listener's context. All but on_row may be NULL. */
+    void (*on_start)(int64_t start, int64_t wall_us, void *context);
+    void (*on_row)(const struct row *row, void *context); /* it steps the engine */
+    void (*on_record)(const struct entry *entry, void *context);
+    void (*on_pause)(void *context); /* the next row may be long in coming */
+
+    /* What `play` leaves. */
+    struct engine *engine; /* the caller frees it, unless it is NULL */
+    struct totals totals;
+    uint32_t pid; /* 0 for a log */
+    bool is_final;
+};
+
+/* Checks that the logs are there, and reads and binds -f and -e. */
+bool read_log_job(const struct options *options, struct job *job, enum row_source source);
+/* Takes the engine to the end of the rows. */
+bool play(struct playback *playback, const GPtrArray *paths);
