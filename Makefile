@@ -53,9 +53,9 @@ unit-tests: $(UNIT_TESTS)
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
-bench-programs: $(BUILD)/tests/bench/call_loop $(BUILD)/tests/bench/empty_probe $(BUILD)/tests/bench/convergence
+bench-programs: $(BUILD)/examples/hidden/server $(BUILD)/tests/bench/call_loop $(BUILD)/tests/bench/empty_probe $(BUILD)/tests/bench/convergence
 
-$(BUILD)/tests/bench/call_loop $(BUILD)/examples/greeter: $(BUILD)/%: %.c
+$(BUILD)/tests/bench/call_loop $(BUILD)/examples/greeter $(BUILD)/examples/hidden/server: $(BUILD)/%: %.c
 	@mkdir -p $(@D)
 	$(CC) $(WARNINGS) -O2 -g -fno-builtin -fno-inline -U_FORTIFY_SOURCE -o $@ $<
 
@@ -63,7 +63,7 @@ $(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 # One target for each file, so that make -j checks them side by side.
-TIDIED := $(addprefix tidy/,$(SOURCES) $(wildcard tests/*/*.c examples/*.c))
+TIDIED := $(addprefix tidy/,$(SOURCES) $(wildcard tests/*/*.c examples/*.c examples/*/*.c))
 .PHONY: tidy tidy/bpf tidy/c++ $(TIDIED)
 tidy: tidy/bpf tidy/c++ $(TIDIED)
 

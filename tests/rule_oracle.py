@@ -78,6 +78,8 @@ def timing_rules(x, t, low, high):
         return {j for i, j in spans if j and test(x.gap(i, j))}
 
     pairs, answers = x.spans("E", "E"), x.spans("P", "Q")
+    downs = [(i, j) for i, j in answers if i not in x.of("Q")]
+    outages = [(i, j) for i, j in downs if not any(k < i and end == j for k, end in downs)]
     landings = ([j for j in x.of("Q") if j > i and low <= x.gap(i, j) <= high] for i in x.of("P"))
     return {
         f"too_close(E, {t}s)": where(pairs, lambda gap: gap < t),
@@ -85,6 +87,7 @@ def timing_rules(x, t, low, high):
         f"too_far(E, {t}s, eager)": x.missed(pairs, t),
         f"follows_within(P, Q, {t}s)": where(answers, lambda gap: gap <= t),
         f"no_response(P, Q, {t}s)": x.missed(answers, t),
+        f"not_restored(P, Q, {t}s)": x.missed(outages, t),
         f"mistimed(P, Q, {low}s, {high}s)": where(answers, lambda gap: not low <= gap <= high),
         f"lands_in_window(P, Q, {low}s, {high}s)": nth(landings, 0),
     }

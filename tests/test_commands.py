@@ -121,7 +121,7 @@ def test_check_with_a_target_knows_its_names():
 
 
 def test_the_built_in_contracts_and_the_examples_pass_check():
-    for path in [*ROOT.glob("contracts/*.contract"), *ROOT.glob("examples/*.contract")]:
+    for path in [*ROOT.glob("contracts/*.contract"), *ROOT.glob("examples/**/*.contract")]:
         assert contrace("check", path).status == 0
 
 

@@ -228,7 +228,10 @@ def test_bounds_across_the_threshold_are_undecided_and_no_flag(pair):
 
 
 def test_a_pruned_rule_becomes_exact_again(pair):
-    text = DECLARATION + 'rule r = no_response(P: m == "S", Q: time == 12, T: 3s) threshold 0.01'
+    text = (
+        DECLARATION
+        + 'rule r = no_response(P: m == "S" and time != 12, Q: time == 12, T: 3s) threshold 0.01'
+    )
     log = [("time", "output"), *((i, i % 2) for i in [*range(14), 17])]
     exact, pruned = (
         replay(text, log, "--model", pair, "--configurations", n).of_type("flag")[-1]

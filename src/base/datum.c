@@ -24,7 +24,9 @@ static long double to_long_real(struct datum datum)
 
 double datum_to_real(struct datum datum)
 {
-    return (double)to_long_real(datum);
+    if (datum_is_whole(datum) && datum.integer == (int64_t)datum.integer)
+        return (double)(int64_t)datum.integer;
+    return datum.kind == DATUM_REAL ? datum.real : (double)to_long_real(datum);
 }
 
 static struct value truth_value(struct datum datum)

@@ -33,6 +33,9 @@ static const char *find_label(struct training *training, struct datum label, int
     g_autoptr(GString) digits = label.kind == DATUM_TEXT ? NULL : g_string_new(NULL);
     guint64 place;
 
+    /* A condition's false and true stand for the first two states. */
+    label.kind =
+        label.kind == DATUM_TRUTH && training->has_declared_states ? DATUM_INTEGER : label.kind;
     if (digits)
         append_number(digits, label);
 

@@ -36,19 +36,6 @@ static inline const struct hmm *hmm_of(const struct measure *model)
     return &model->observer->model->hmm;
 }
 
-/* `after` and `before` may not overlap. */
-static inline void apply_matrix(const double *matrix, unsigned states,
-                                const double *restrict before, double *restrict after)
-{
-    for (unsigned to = 0; to < states; to++) {
-        double weight = 0;
-
-        for (unsigned from = 0; from < states; from++)
-            weight += before[from] * matrix[from * states + to];
-        after[to] = weight < LEAST_PROBABILITY ? 0 : weight;
-    }
-}
-
 /* belief.c */
 /* Undefined unless the model has taken this step. */
 struct datum model_value(const struct measure_state *model, const struct formula *formula,

@@ -4,7 +4,7 @@
 
 static size_t branch_size(const struct grove *grove)
 {
-    return sizeof(struct branch) + (size_t)PASTS * grove->states * sizeof(double);
+    return sizeof(struct branch) + sizeof(struct weight) * grove->states;
 }
 
 struct branch *branch_new(struct grove *grove, void *monitor)
@@ -26,8 +26,8 @@ double branch_weight(const struct grove *grove, const struct branch *branch)
 {
     double total = 0;
 
-    for (unsigned i = 0; i < grove->pasts * grove->states; i++)
-        total += branch->weights[i];
+    for (unsigned i = 0; i < grove->states; i++)
+        total += branch->by_state[i].all;
     return total;
 }
 
@@ -39,20 +39,16 @@ double move_weight(const struct grove *grove, struct branch *from, struct branch
     states &= from->states;
     from->states &= ~states;
     to->states |= states;
-    /* From the last past, so that a branch can move weight to itself. */
-    for (unsigned past = grove->pasts; past-- > 0;) {
-        enum past after = !flags || past == PAST_FLAGGED ? past
-                          : to->is_vague                 ? PAST_MAYBE
-                                                         : PAST_FLAGGED;
-        double *source = weights_of(grove, from, past), *target = weights_of(grove, to, after);
+    for (; states; states &= states - 1) {
+        int state = __builtin_ctz(states);
+        struct weight moved = from->by_state[state];
+        double all = moved.all;
 
-        for (uint32_t rest = states; rest; rest &= rest - 1) {
-            double weight = source[__builtin_ctz(rest)];
-
-            source[__builtin_ctz(rest)] = 0;
-            target[__builtin_ctz(rest)] += weight;
-            total += weight;
-        }
+        if (flags)
+            moved = (struct weight){all, to->is_vague ? moved.flagged : all, all};
+        from->by_state[state] = (struct weight){0};
+        add_weight(&to->by_state[state], moved, 1);
+        total += all;
     }
     return total;
 }
@@ -82,12 +78,13 @@ static void give_up_on(struct grove *grove, struct branch *vague)
 static void make_vague(struct grove *grove, struct branch **vague, struct branch *branch)
 {
     branch->is_vague = true;
-    grove->pasts = PASTS;
+
     if (!*vague) {
         *vague = branch;
         return;
     }
     move_weight(grove, branch, *vague, UINT32_MAX, false);
+    (*vague)->hash = 0; /* it has to settle again */
     if (branch->monitor && (*vague)->monitor)
         grove->branching->absorb(grove->state, (*vague)->monitor,
                                  g_steal_pointer(&branch->monitor));
@@ -96,22 +93,24 @@ static void make_vague(struct grove *grove, struct branch **vague, struct branch
     branch_free(grove, branch);
 }
 
-static int heaviest_first(const void *a, const void *b, void *grove)
+static int heaviest_first(const void *a, const void *b)
 {
-    return COMPARE(branch_weight(grove, *(struct branch *const *)b),
-                   branch_weight(grove, *(struct branch *const *)a));
+    return COMPARE((*(struct branch *const *)b)->total, (*(struct branch *const *)a)->total);
 }
 
-static void prune(struct grove *grove, struct branch **list, size_t count, struct branch **vague)
+/* To somewhat under the limit, so that not every row needs a sort. */
+static void prune(struct grove *grove, struct branch **list, struct branch **vague)
 {
-    size_t at = 0;
+    size_t at = 0, limit = grove->state->engine->limits.configurations;
 
-    for (struct branch *branch = *list; branch; branch = branch->next)
+    for (struct branch *branch = *list; branch; branch = branch->next) {
+        branch->total = branch_weight(grove, branch);
         grove->table[at++] = branch;
-    qsort_r(grove->table, count, sizeof(void *), heaviest_first, grove);
+    }
+    qsort(grove->table, at, sizeof(void *), heaviest_first);
     *list = NULL;
     while (at-- > 0) {
-        if (at >= grove->state->engine->limits.configurations) {
+        if (at >= limit - limit / 8) {
             make_vague(grove, vague, grove->table[at]);
             continue;
         }
@@ -166,14 +165,54 @@ bool gather_branches(struct grove *grove, struct branch **list, struct branch *m
     }
     *end = NULL;
     if (count > limit)
-        prune(grove, list, count, &vague);
+        prune(grove, list, &vague);
     if (!vague)
         return false;
     if (vague->monitor && grove->branching->size(vague->monitor) > MAX(limit, LEAST_VAGUE_PARTS))
         give_up_on(grove, vague);
-    if (vague->monitor)
+    if (vague->monitor && !vague->hash)
         settle(grove, vague);
     vague->next = *list;
     *list = vague;
     return true;
+}
+
+/* Inlined, so that `states` can be a constant. */
+static inline __attribute__((always_inline)) bool reweigh(struct branch *branches,
+                                                          const double *matrix, unsigned states)
+{
+    bool has_empty = false;
+
+    for (struct branch *branch = branches; branch; branch = branch->next) {
+        struct weight before[MAX_HIDDEN_STATES];
+        uint32_t present = 0;
+
+#pragma GCC unroll 4
+        for (unsigned from = 0; from < states; from++)
+            before[from] = branch->by_state[from];
+#pragma GCC unroll 4
+        for (unsigned to = 0; to < states; to++) {
+            struct weight sum = {0};
+
+#pragma GCC unroll 4
+            for (unsigned from = 0; from < states; from++)
+                add_weight(&sum, before[from], matrix[from * states + to]);
+            if (G_UNLIKELY(sum.all < LEAST_PROBABILITY))
+                sum = (struct weight){0};
+            else
+                present |= 1U << to;
+            branch->by_state[to] = sum;
+        }
+        branch->states = present;
+        has_empty |= !present;
+    }
+    return has_empty;
+}
+
+bool reweigh_branches(const struct grove *grove, struct branch *branches, const double *matrix)
+{
+    if (grove->states == 2)
+        return reweigh(branches, matrix, 2);
+    return grove->states == 3 ? reweigh(branches, matrix, 3)
+                              : reweigh(branches, matrix, grove->states);
 }

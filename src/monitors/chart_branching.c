@@ -12,18 +12,21 @@ static bool is_moved(const struct turn *turn, const void *monitor)
     return false;
 }
 
-static void *copy(struct measure_state *state, const void *monitor)
+static void *copy(struct measure_state *state, const void *monitor, bool with_times)
 {
     const struct configuration *original = monitor;
     struct configuration *twin = new_configuration(state);
 
     twin->stalls = original->stalls;
-    for (guint leaf = 1; twin->count < original->count; leaf++) {
-        struct run **end = &twin->runs[leaf];
+    for (guint leaf = 1, left = original->count; left; leaf++) {
+        struct run **end = &twin->runs[leaf], *latest = NULL;
 
-        for (const struct run *run = original->runs[leaf]; run; run = run->next) {
-            link_run(end, new_run(state, NULL, twin, run));
-            end = &(*end)->next;
+        for (const struct run *run = original->runs[leaf]; run; run = run->next, left--) {
+            if (with_times || !latest ||
+                compare_runs(state->measure->chart, latest, run, false) != 0) {
+                link_run(end, latest = new_run(state, NULL, twin, run));
+                end = &latest->next;
+            }
         }
     }
     return twin;
@@ -83,7 +86,8 @@ static void absorb(struct measure_state *state, void *monitor, void *other)
 
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
-    return (hash + word + (hash >> 29)) * 0x9e3779b97f4a7c15ULL;
+    hash = (hash + word) * 0x9e3779b97f4a7c15ULL;
+    return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL;
 }
 
 static uint64_t hash_run(const struct chart *chart, const struct run *run, uint64_t hash)
@@ -99,6 +103,13 @@ static uint64_t hash_run(const struct chart *chart, const struct run *run, uint6
     return hash;
 }
 
+static bool is_in_order(const struct chart *chart, const struct run *run)
+{
+    while (run && run->next && compare_runs(chart, run, run->next, true) < 0)
+        run = run->next;
+    return !run || !run->next;
+}
+
 static uint64_t settle(struct measure_state *state, void *monitor)
 {
     const struct chart *chart = state->measure->chart;
@@ -108,7 +119,7 @@ static uint64_t settle(struct measure_state *state, void *monitor)
     for (guint leaf = 1; leaf < chart->states->len; leaf++) {
         struct run **link = &configuration->runs[leaf], *rest = *link;
 
-        if (rest && rest->next)
+        if (!is_in_order(chart, rest))
             *link = sort(state, configuration, &rest, configuration->count);
         for (; *link; link = &(*link)->next) {
             (*link)->link = link;

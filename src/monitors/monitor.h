@@ -26,7 +26,9 @@ struct branching {
     /* The turn's atoms. Two turns with the same ones differ only to guards. */
     uint64_t (*view)(struct turn *turn);
     bool (*is_moved)(const struct turn *turn, const void *monitor);
-    void *(*copy)(struct measure_state *state, const void *monitor);
+    /* Without `with_times`, it may leave out parts that differ from another only in their timers.
+     */
+    void *(*copy)(struct measure_state *state, const void *monitor, bool with_times);
     /* Makes `monitor` stand for itself or for `other`, which it uses up. */
     void (*absorb)(struct measure_state *state, void *monitor, void *other);
     /* Puts it in the one form that equal ones share, and returns a hash of that. */

@@ -40,6 +40,20 @@ bool passage_extend(struct belief *belief, unsigned states, const double *matrix
     return true;
 }
 
+static void multiply(double *matrix, const double *by, unsigned states)
+{
+    for (double *row = matrix; row < matrix + (size_t)states * states; row += states) {
+        double before[MAX_HIDDEN_STATES];
+
+        memcpy(before, row, states * sizeof(double));
+        for (unsigned to = 0; to < states; to++) {
+            row[to] = 0;
+            for (unsigned from = 0; from < states; from++)
+                row[to] += before[from] * by[from * states + to];
+        }
+    }
+}
+
 const double *passage_matrix(struct passage *passage, unsigned states)
 {
     struct passage *earlier = NULL, *next;
@@ -53,13 +67,7 @@ const double *passage_matrix(struct passage *passage, unsigned states)
         earlier = passage;
     }
     for (; earlier; passage = earlier, earlier = next) {
-        for (double *row = earlier->matrix; row < earlier->matrix + (size_t)states * states;
-             row += states) {
-            double before[MAX_HIDDEN_STATES];
-
-            apply_matrix(passage->matrix, states, memcpy(before, row, states * sizeof(double)),
-                         row);
-        }
+        multiply(earlier->matrix, passage->matrix, states);
         next = earlier->later;
         earlier->later = passage->later;
         earlier->later->holders++;

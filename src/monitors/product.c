@@ -53,7 +53,7 @@ static void prepare_product(struct measure_state *state)
     unsigned states = hmm_of(hidden->source)->states;
     uint32_t untested = (uint32_t)((1ULL << states) - 1);
 
-    shared->grove = (struct grove){state, &chart_kind, &chart_branching, states, PAST_MAYBE};
+    shared->grove = (struct grove){state, &chart_kind, &chart_branching, states};
     FOR_EACH_POINTER (const struct formula, test, hidden->state_tests) {
         if (untested >> test->index & 1)
             shared->classes[shared->class_count++] = 1U << test->index;
@@ -146,46 +146,15 @@ static void *create_product(struct turn *turn)
         branch->next = moved;
         moved = branch;
         for (uint32_t rest = view->states; rest; rest &= rest - 1) {
-            branch->weights[__builtin_ctz(rest)] = product->belief->states[__builtin_ctz(rest)];
-            branch->states |= (uint32_t)(branch->weights[__builtin_ctz(rest)] > 0)
-                              << __builtin_ctz(rest);
+            int state = __builtin_ctz(rest);
+
+            branch->by_state[state].all = product->belief->states[state];
+            branch->states |= (uint32_t)(product->belief->states[state] > 0) << state;
         }
     }
     gather_branches(&shared->grove, &product->branches, moved);
     watch_timers(turn->engine, product);
     return product;
-}
-
-/* Returns whether any branch has lost all its weight. Inlined, so that `states` can be a constant.
- */
-static inline __attribute__((always_inline)) bool
-reweigh_states(struct branch *branches, const double *matrix, unsigned pasts, unsigned states)
-{
-    bool has_empty = false;
-
-    for (struct branch *branch = branches; branch; branch = branch->next) {
-        uint32_t present = 0;
-
-        for (double *weights = branch->weights; weights < branch->weights + (size_t)pasts * states;
-             weights += states) {
-            double after[MAX_HIDDEN_STATES];
-
-            apply_matrix(matrix, states, weights, after);
-            for (unsigned i = 0; i < states; i++)
-                present |= (uint32_t)((weights[i] = after[i]) > 0) << i;
-        }
-        branch->states = present;
-        has_empty |= !present;
-    }
-    return has_empty;
-}
-
-static bool reweigh(const struct grove *grove, struct branch *branches, const double *matrix)
-{
-    if (grove->states == 2)
-        return reweigh_states(branches, matrix, grove->pasts, 2);
-    return grove->states == 3 ? reweigh_states(branches, matrix, grove->pasts, 3)
-                              : reweigh_states(branches, matrix, grove->pasts, grove->states);
 }
 
 /* Brings the weights up to the model's latest row. Returns whether any branch has none left. */
@@ -203,8 +172,8 @@ static bool catch_up(struct measure_state *state, struct product *product)
                                              step->group->monitor != product->belief);
     product->rows = product->belief->rows;
 
-    bool has_empty = reweigh(grove, product->branches,
-                             passage ? passage_matrix(passage, grove->states) : step->matrix);
+    bool has_empty = reweigh_branches(
+        grove, product->branches, passage ? passage_matrix(passage, grove->states) : step->matrix);
     if (passage) {
         product->passage = passage_hold(product->belief, grove->states);
         passage_release(passage);
@@ -249,6 +218,41 @@ static bool step_branch(struct growth *growth, struct branch *branch)
     return step.has_flagged;
 }
 
+/* Steps the monitor, as the view's result. Returns whether that left no older timer running. */
+static bool try_step(struct growth *growth, const struct branch *origin, struct view *view,
+                     void *monitor)
+{
+    uint64_t began = growth->turn->engine->alarms_set, oldest = UINT64_MAX;
+
+    view->result = branch_new(growth->grove, monitor);
+    view->result->is_vague = origin->is_vague;
+    view->flags = step_branch(growth, view->result);
+    if (!origin->first_due || growth->turn->cause.alarm)
+        return false;
+    growth->grove->branching->first_alarm(growth->turn->state, monitor, &oldest);
+    return oldest >= began;
+}
+
+static void find_result(struct growth *growth, struct branch *origin, struct view *view)
+{
+    const struct branching *branching = growth->grove->branching;
+    bool may_forget = origin->first_due && !growth->turn->cause.alarm, has_forgotten = false;
+
+    /* A vague one is large, and mostly of parts that differ only in their timers. */
+    if (may_forget && origin->is_vague &&
+        !(has_forgotten = try_step(growth, origin, view,
+                                   branching->copy(growth->turn->state, origin->monitor, false))))
+        branch_free(growth->grove, view->result);
+    if (!has_forgotten)
+        has_forgotten = try_step(growth, origin, view,
+                                 origin->states & ~view->states || may_forget
+                                     ? branching->copy(growth->turn->state, origin->monitor, true)
+                                     : g_steal_pointer(&origin->monitor));
+    view->forgotten = has_forgotten ? origin : NULL;
+    view->result->next = growth->moved;
+    growth->moved = view->result;
+}
+
 /* Sends the view's share of a branch's weight to where the step leads. */
 static void grow(struct growth *growth, struct branch *origin, struct view *view)
 {
@@ -256,24 +260,8 @@ static void grow(struct growth *growth, struct branch *origin, struct view *view
     const struct branch *known = view->forgotten;
 
     if (!known || known->is_vague != origin->is_vague ||
-        !grove->branching->match(grove->state, known->monitor, origin->monitor, false)) {
-        bool is_used_up =
-            !(origin->states & ~view->states) && (growth->turn->cause.alarm || !origin->first_due);
-        uint64_t began = growth->turn->engine->alarms_set, oldest = UINT64_MAX;
-
-        view->result =
-            branch_new(grove, is_used_up ? g_steal_pointer(&origin->monitor)
-                                         : grove->branching->copy(grove->state, origin->monitor));
-        view->result->is_vague = origin->is_vague;
-        view->result->next = growth->moved;
-        growth->moved = view->result;
-        view->flags = step_branch(growth, view->result);
-        view->forgotten = NULL;
-        if (origin->first_due && origin->next && !growth->turn->cause.alarm) {
-            grove->branching->first_alarm(grove->state, view->result->monitor, &oldest);
-            view->forgotten = oldest >= began ? origin : NULL;
-        }
-    }
+        !grove->branching->match(grove->state, known->monitor, origin->monitor, false))
+        find_result(growth, origin, view);
 
     double weight = move_weight(grove, origin, view->result, view->states, view->flags);
     if (view->flags)
@@ -306,18 +294,16 @@ static void grow_all(struct growth *growth, struct branch *branches)
 static struct probability probability_of(const struct growth *growth, const struct product *product)
 {
     const struct grove *grove = growth->grove;
-    double sums[PASTS] = {0};
+    struct weight sum = {0};
 
     for (const struct branch *branch = product->branches; branch; branch = branch->next)
-        for (unsigned past = 0; past < grove->pasts; past++)
-            for (unsigned state = 0; state < grove->states; state++)
-                sums[past] += branch->weights[past * grove->states + state];
+        for (unsigned state = 0; state < grove->states; state++)
+            add_weight(&sum, branch->by_state[state], 1);
 
-    double total = MAX(sums[PAST_CLEAR] + sums[PAST_FLAGGED] + sums[PAST_MAYBE], LEAST_PROBABILITY);
-    return (struct probability){MIN(growth->flagged / total, 1), sums[PAST_FLAGGED] / total,
-                                MIN((growth->flagged + growth->maybe_flagged) / total, 1),
-                                (sums[PAST_FLAGGED] + sums[PAST_MAYBE]) / total,
-                                product->is_pruned};
+    double scale = 1 / MAX(sum.all, LEAST_PROBABILITY);
+    return (struct probability){MIN(growth->flagged * scale, 1), MIN(sum.flagged * scale, 1),
+                                MIN((growth->flagged + growth->maybe_flagged) * scale, 1),
+                                MIN(sum.maybe_flagged * scale, 1), product->is_pruned};
 }
 
 static void judge(const struct growth *growth, struct product *product,
@@ -380,8 +366,8 @@ static bool product_is_idle(const struct measure_state *state, const void *monit
 
     if (!only)
         return true;
-    for (unsigned i = grove->states; i < grove->pasts * grove->states; i++)
-        if (only->weights[i] > 0)
+    for (unsigned i = 0; i < grove->states; i++)
+        if (only->by_state[i].maybe_flagged > 0)
             return false;
     return !only->next && !only->is_vague && grove->kind->is_idle(state, only->monitor);
 }

@@ -1,6 +1,7 @@
 #include "output/json.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <string.h>
 
 static int append_chunk(const char *chunk, size_t size, void *record)
@@ -135,7 +136,10 @@ void json_put_datum(struct sink *sink, const char *key, struct datum datum)
 
 void json_put_real(struct sink *sink, const char *key, double real)
 {
-    json_put_datum(sink, key, datum_real(real));
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+    g_string_append(begin_field(sink, key),
+                    isfinite(real) ? g_ascii_formatd(text, sizeof(text), "%.14g", real) : "null");
 }
 
 void json_put_value(struct sink *sink, const char *key, struct value value)

@@ -26,7 +26,7 @@ void json_put_bytes(struct sink *sink, const char *key, const char *bytes, size_
 /* Leaves the field out if the text is NULL. */
 void json_put_text(struct sink *sink, const char *key, const char *text);
 void json_put_count(struct sink *sink, const char *key, uint64_t count);
-/* null unless it is finite. */
+/* To 14 digits, for what is rounded anyway; null unless it is finite. */
 void json_put_real(struct sink *sink, const char *key, double real);
 /* null if it is unknown. */
 void json_put_value(struct sink *sink, const char *key, struct value value);

@@ -4,6 +4,7 @@ import sys
 
 import contracts
 import events
+import hidden
 import rules
 from peers import BUILD
 
@@ -11,6 +12,7 @@ BENCHMARKS = {
     "contracts": contracts.run,
     "events": events.run,
     "rules": rules.run,
+    "hidden": hidden.run,
     "convergence": lambda: subprocess.run(BUILD / "tests/bench/convergence").returncode == 0,
 }
 
