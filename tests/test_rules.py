@@ -13,6 +13,7 @@ VECTORS = [
     ("too_far(E, 5s)", "E@0 E@6", [2], "E@0 E@5 -@20"),
     ("follows_within(P, Q, 5s)", "P@0 Q@5 Q@5", [2], "PQ@0 Q@6"),
     ("no_response(P: P, Q: Q, T: 5s)", "P@0 P@2 Q@6", ["t5"], "P@0 Q@5 P@6 -@10"),
+    ("not_restored(P, Q, 5s)", "P@0 P@2 -@9", ["t5"], "P@0 Q@5 PQ@6 -@20"),
     ("mistimed(P, Q, 2s, 5s)", "P@0 Q@1 P@2 Q@8", [2, 4], "P@0 Q@2 Q@9"),
     ("lands_in_window(P, Q, 2s, 5s)", "P@0 Q@1 Q@5", [3], "P@0 Q@1 Q@6"),
     ("burst_after(Q, E, 2, 5s)", "Q@0 E@1 E@2 E@5 E@5", [4], "Q@0 E@1 E@2 E@6"),
@@ -205,3 +206,16 @@ def test_every_reports_at_the_end_of_each_period_with_rows():
 def test_check_counts_what_was_written():
     (counts,) = contrace("check", "-e", EVENTS + "rule r = too_close(E, 1s)").records
     assert (counts["contracts"], counts["events"], counts["statistics"]) == (0, 4, 1)
+
+
+def test_many_keys_come_and_go_without_being_confused():
+    rng = random.Random(1)
+    keys = [*range(20000), *(f"k{i}" for i in range(20000))]
+    rows = [Row(rng.choice("EEP"), time, rng.choice(keys)) for time in range(200000)]
+    latest, close = {}, []
+    for number, row in enumerate(rows, 1):
+        if row.labels == "E":
+            close += [number] * (row.time - latest.get(row.data, -30000) < 30000)
+            latest[row.data] = row.time
+    result = replay_rows("rule r = too_close(E, 30000s) per data", rows)
+    assert [flag["row"] for flag in result.of_type("flag")] == close

@@ -48,11 +48,9 @@ static void expect_keys(struct engine *engine, const struct line_reader *reader,
     FOR_EACH (struct cell_keys, keys, reader->keyed) {
         struct key key;
 
-        if (!engine_has_many_keys(engine, keys->measure))
-            continue;
-        for (key.count = 0; key.count < keys->measure->keys->len; key.count++)
-            key.values[key.count] = line->cells[keys->cells[key.count]];
-        engine_expect_key(engine, keys->measure, &key);
+        if (engine_has_many_keys(engine, keys->measure))
+            engine_expect_key(engine, keys->measure,
+                              line_reader_key(reader, keys, line->cells, &key) ? &key : NULL);
     }
 }
 

@@ -289,13 +289,34 @@ bool line_reader_build(struct line_reader *reader, struct specification *specifi
     return !names.failed;
 }
 
+static bool is_flat(const struct line_event *event, const struct datum *cells)
+{
+    return event->test.orders && cells[event->test.cell].kind == DATUM_INTEGER;
+}
+
+static bool passes_test(const struct line_event *event, const struct datum *cells)
+{
+    return event->test.orders >> (COMPARE(cells[event->test.cell].integer, event->test.bound) + 1) &
+           1;
+}
+
 static enum decision decide_line(const struct line_event *event, const struct frame *frame)
 {
-    const struct datum *cell = &frame->cells[event->test.cell];
-
-    if (event->test.orders && cell->kind == DATUM_INTEGER)
-        return event->test.orders >> (COMPARE(cell->integer, event->test.bound) + 1) & 1;
+    if (is_flat(event, frame->cells))
+        return passes_test(event, frame->cells);
     return event->condition ? decide(event->condition, frame) : DECIDED_TRUE;
+}
+
+bool line_reader_key(const struct line_reader *reader, const struct cell_keys *keys,
+                     const struct datum *cells, struct key *key)
+{
+    uint64_t possible = keys->measure->takes_misses ? UINT64_MAX : 0;
+
+    FOR_EACH (struct line_event, event, reader->events)
+        possible |= (uint64_t)(!is_flat(event, cells) || passes_test(event, cells)) << event->index;
+    for (key->count = 0; key->count < keys->measure->keys->len; key->count++)
+        key->values[key->count] = cells[keys->cells[key->count]];
+    return possible & keys->measure->events;
 }
 
 void line_reader_fill(struct line_reader *reader, const struct datum *cells, struct row *row,

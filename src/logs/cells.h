@@ -48,6 +48,10 @@ bool line_reader_build(struct line_reader *reader, struct specification *specifi
                                            const void *context),
                        const void *context);
 
+/* False if the measure will surely pass the line over. */
+bool line_reader_key(const struct line_reader *reader, const struct cell_keys *keys,
+                     const struct datum *cells, struct key *key);
+
 /* Fills in the row's labels and columns. A recording gives the labels and the events present
  * itself. */
 void line_reader_fill(struct line_reader *reader, const struct datum *cells, struct row *row,

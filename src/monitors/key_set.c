@@ -100,13 +100,15 @@ void key_set_remove(struct key_set *set, const struct key *key)
 void key_set_expect(struct key_set *set, const struct key *key)
 {
     uint64_t *hash = &set->expected[set->expectations++ % G_N_ELEMENTS(set->expected)];
-    size_t at = home_of(set, *hash);
+    if (*hash) {
+        size_t at = home_of(set, *hash);
 
-    while (set->slots[at].key && set->slots[at].hash != *hash)
-        at = next_of(set, at);
-    for (size_t offset = 0; set->slots[at].key && offset < BYTES_FETCHED; offset += 64)
-        __builtin_prefetch((const char *)set->slots[at].key + offset);
-    *hash = hash_key(key);
+        while (set->slots[at].key && set->slots[at].hash != *hash)
+            at = next_of(set, at);
+        for (size_t offset = 0; set->slots[at].key && offset < BYTES_FETCHED; offset += 64)
+            __builtin_prefetch((const char *)set->slots[at].key + offset);
+    }
+    *hash = key ? hash_key(key) : 0;
     __builtin_prefetch(&set->slots[home_of(set, *hash)]);
 }
 

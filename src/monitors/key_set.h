@@ -28,6 +28,6 @@ struct key *key_set_find(const struct key_set *set, const struct key *key);
 /* The set borrows the key, which must be new to it. */
 void key_set_add(struct key_set *set, struct key *key);
 void key_set_remove(struct key_set *set, const struct key *key);
-/* Says that the key will be looked for KEYS_AHEAD calls from now, with what lies after it. */
+/* Says that the key, unless it is NULL, will be looked for KEYS_AHEAD calls from now. */
 void key_set_expect(struct key_set *set, const struct key *key);
 void key_set_clear(struct key_set *set);
