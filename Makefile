@@ -16,7 +16,8 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -iquote vmlinux 
 SOURCES := $(wildcard src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/src/cli/%,$(OBJECTS))
-SKELETON := $(BUILD)/tracer.skel.h
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/%.skel.h)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 
@@ -33,19 +34,19 @@ $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -c -o $@ $<
 
-$(BUILD)/tracer.bpf.o: bpf/tracer.bpf.c Makefile
+$(BUILD)/%.bpf.o: bpf/%.bpf.c Makefile
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
-$(SKELETON): $(BUILD)/tracer.bpf.o
-	$(BPFTOOL) gen skeleton $< name tracer_bpf > $@
+$(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 $(BUILD)/library.contract: $(sort $(wildcard contracts/*.contract))
 	@mkdir -p $(@D)
 	cat $^ > $@
 
-$(filter $(BUILD)/src/probes/%,$(OBJECTS)): $(SKELETON)
+$(filter $(BUILD)/src/probes/% $(BUILD)/src/kernel/% $(BUILD)/src/cli/%,$(OBJECTS)): $(SKELETONS)
 $(BUILD)/src/language/library.o: $(BUILD)/library.contract
 
 unit-tests: $(UNIT_TESTS)
@@ -67,11 +68,11 @@ TIDIED := $(addprefix tidy/,$(SOURCES) $(wildcard tests/*/*.c examples/*.c examp
 .PHONY: tidy tidy/bpf tidy/c++ $(TIDIED)
 tidy: tidy/bpf tidy/c++ $(TIDIED)
 
-$(TIDIED): tidy/%: $(SKELETON)
+$(TIDIED): tidy/%: $(SKELETONS)
 	clang-tidy --quiet $* -- $(PROJECT_FLAGS)
 
 tidy/bpf:
-	clang-tidy --quiet bpf/tracer.bpf.c -- $(BPF_FLAGS)
+	clang-tidy --quiet $(BPF_SOURCES) -- $(BPF_FLAGS)
 
 tidy/c++:
 	clang-tidy --quiet $(wildcard tests/*/*.cc) -- $(WARNINGS)
@@ -79,4 +80,4 @@ tidy/c++:
 clean:
 	rm -rf $(BUILD)
 
--include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d) $(BUILD)/tracer.bpf.d
+-include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d) $(SKELETONS:.skel.h=.bpf.d)

@@ -27,9 +27,21 @@ VERIFIED_ALONE int read_row_field(struct thread *thread, __u32 field)
     } else if (field == ROW_UID) {
         bits = (__u32)bpf_get_current_uid_gid();
     } else {
-        bits = field == ROW_PID ? message->pid : message->tid;
+        bits = field == ROW_PID ? message->who.pid : message->who.tid;
     }
-    thread->result = value_unsigned(bits);
+    thread->result = bits || field != ROW_CALLER ? value_unsigned(bits) : value_unknown();
+    return 0;
+}
+
+VERIFIED_ALONE int locate_global(struct thread *thread)
+{
+    if (!thread)
+        return 0;
+    const struct range_row *row = find_row(thread, CACHE_RARE, process_of(thread)->callee_table,
+                                           tagged_key(MODULE_TAG, thread->a.bits));
+
+    if (row)
+        thread->result = value_unsigned(row->segment.bias + thread->b.bits);
     return 0;
 }
 
@@ -104,6 +116,8 @@ VERIFIED_ALONE int compute_other(struct thread *thread)
         thread->result = *register_at(thread, op->mode);
     else if (op->code == OP_LOAD)
         thread->result = load_field(op, thread->a);
+    else if (op->code == OP_GLOBAL)
+        locate_global(thread);
     else if (op->code == OP_ROW)
         read_row_field(thread, op->mode);
     else if (op->code == OP_COMPARE || op->code == OP_CONTAINS)

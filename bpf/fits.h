@@ -28,22 +28,24 @@ INLINE bool find_global(struct thread *thread)
 }
 
 /* The block may have been freed unseen, so its chunk must still have that size. */
-VERIFIED_ALONE int confirm_tracked(struct buffer *found)
+VERIFIED_ALONE int confirm_tracked(struct thread *thread)
 {
-    if (!found)
+    if (!thread)
         return false;
+    struct buffer *found = &thread->found;
     __u64 size = found->pointer - found->start + found->room;
-    __u64 word = target.glibc_heap ? peek(found->start - 8) : 0;
+    __u64 word = process_of(thread)->has_glibc_heap ? peek(found->start - 8) : 0;
 
     if (word - size > (word & IS_MAPPED ? 2 * PAGE_BYTES : 2ULL * SMALLEST_CHUNK))
         *found = (struct buffer){.pointer = found->pointer, .need = found->need};
     return found->region;
 }
 
-INLINE bool find_tracked(struct buffer *found)
+INLINE bool find_tracked(struct thread *thread)
 {
-    return find_tracked_block(found) &&
-           (found->need <= found->room || !target.tracking_in_doubt || confirm_tracked(found));
+    return find_tracked_block(thread) &&
+           (thread->found.need <= thread->found.room || !process_of(thread)->tracking_in_doubt ||
+            confirm_tracked(thread));
 }
 
 static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
@@ -81,16 +83,16 @@ INLINE bool find_object_or_arena(struct thread *thread)
     bool in_main_heap = found->pointer - heap_start < heap_end - heap_start;
     thread->walk = (struct chunk_walk){
         .start = (heap_start + 15) & ~15ULL, .end = heap_end, .seeks_first_chunk = true};
-    if ((!in_main_heap && find_global(thread)) || (target.tracking && find_tracked(found)))
+    if ((!in_main_heap && find_global(thread)) || (is_tracking(thread) && find_tracked(thread)))
         return false;
     if (in_main_heap)
-        return target.glibc_heap;
-    if (target.glibc_heap && find_thread_heap(thread))
+        return process_of(thread)->has_glibc_heap;
+    if (process_of(thread)->has_glibc_heap && find_thread_heap(thread))
         return true;
     if (!find_mapping(thread))
         return false;
     find_on_other_stack(thread);
-    return !found->region && target.glibc_heap && find_mapped_chunks(thread);
+    return !found->region && process_of(thread)->has_glibc_heap && find_mapped_chunks(thread);
 }
 
 /* A false one leaves the buffer in the message. */

@@ -127,7 +127,7 @@ VERIFIED_ALONE int settle_by_walk(struct thread *thread)
         return 0;
     if (!bound_by_walk(thread, walk->seeks_first_chunk ? thread->arena.first_chunk : walk->start)) {
         if (found->region)
-            target.heap_is_damaged = true;
+            process_of(thread)->heap_is_damaged = true;
     } else if (!walk->mapped) {
         thread->last_walk.chunk = walk->chunk;
         thread->last_walk.size = walk->size;
@@ -179,7 +179,7 @@ INLINE enum first_look take_first_look(struct thread *thread, __u64 word_before,
 
 INLINE bool should_look_back(struct thread *thread)
 {
-    return thread->at_return || target.heap_is_damaged ||
+    return thread->at_return || process_of(thread)->heap_is_damaged ||
            ++thread->unsure_writes < EAGER_LOOKS_BACK ||
            thread->unsure_writes % LOOK_BACK_INTERVAL == 0;
 }

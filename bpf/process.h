@@ -1,58 +1,125 @@
-/* The target's identity, and the moments in its life that change what can be trusted. */
+/* The moments in a process's life that change what can be trusted, and waiting for user space then.
+ */
 #pragma once
 
-#include "state.h"
+#include "identity.h"
 
-#define MAX_PID_LEVELS 33
 #define SIGNAL_GROUP_EXIT 4
+#define SIGURG 23
+#define LONGEST_WAIT_NS 2000000000ULL
 
 enum { LOADER_CONSISTENT, LOADER_ADDING, LOADER_DELETING };
 
-struct pid_search {
-    struct upid *numbers;
-    __u32 number;
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 18);
+} notices SEC(".maps");
+
+INLINE bool send_notice(struct notice notice)
+{
+    notice.serial = AT(processes, notice.slot).serial;
+    notice.pid = AT(processes, notice.slot).pid;
+    return bpf_ringbuf_output(&notices, &notice, sizeof(notice), 0) == 0;
+}
+
+struct waiting {
+    __u64 deadline;
+    __u32 slot, ticket;
 };
 
-static long try_pid_level(__u32 level, struct pid_search *search)
+INLINE bool is_answered(const struct waiting *waiting)
 {
-    struct upid *upid =
-        (struct upid *)((__u64)search->numbers + level * bpf_core_type_size(struct upid));
-
-    if (BPF_CORE_READ(upid, ns, ns.inum) != target.pid_namespace)
-        return LOOP_ON;
-    search->number = BPF_CORE_READ(upid, nr);
-    return LOOP_END;
+    return (__s32)(*(volatile __u32 *)&AT(processes, waiting->slot).answered - waiting->ticket) >=
+           0;
 }
 
-/* The task's id in the tracer's namespace, or 0. */
-VERIFIED_ALONE int visible_id(__u64 task_address)
+static long wait_a_moment(__u32 turn, struct waiting *waiting)
 {
-    struct pid *pid = BPF_CORE_READ((struct task_struct *)task_address, thread_pid);
-    struct pid_search search = {
-        .numbers = (struct upid *)((__u64)pid + bpf_core_field_offset(struct pid, numbers))};
+    struct task_struct *task = bpf_get_current_task_btf();
+    char byte;
 
-    bpf_loop(smaller(BPF_CORE_READ(pid, level) + 1, MAX_PID_LEVELS), try_pid_level, &search, 0);
-    return (int)search.number;
+    /* No helper sleeps. This one offers the processor to others, on any kernel. */
+    bpf_copy_from_user_task(&byte, sizeof(byte), (const void *)task->mm->start_stack, task, 0);
+    return is_answered(waiting) || !target.active || bpf_ktime_get_ns() > waiting->deadline
+               ? LOOP_END
+               : LOOP_ON;
 }
 
-INLINE bool current_is_target(void)
+/* Keeps the thread until user space has looked at its process: under ptrace if it may, or else
+ * here. */
+VERIFIED_ALONE int await_user_space(__u32 slot, bool may_leave)
 {
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct process_state *process = &AT(processes, slot);
+    struct waiting waiting = {bpf_ktime_get_ns() + LONGEST_WAIT_NS, slot,
+                              __sync_fetch_and_add(&process->asked, 1) + 1};
+    struct task_struct *task = current_task();
+    struct notice notice = {
+        NOTICE_WAITING,
+        slot,
+    };
 
-    return (__u32)visible_id((__u64)BPF_CORE_READ(task, group_leader)) == target.pid;
+    if (in_kernel)
+        return 0;
+    if (may_leave && process->is_seized && BPF_CORE_READ(task, ptrace) &&
+        !(BPF_CORE_READ(task, blocked.sig[0]) >> (SIGURG - 1) & 1) &&
+        bpf_send_signal_thread(SIGURG) == 0)
+        notice.signalled_thread = current_tid();
+    if (!send_notice(notice)) {
+        count_loss(LOSS_LIBRARY);
+    } else if (target.active && !target.is_stalled && !notice.signalled_thread) {
+        bpf_loop(LOOP_LIMIT, wait_a_moment, &waiting, 0);
+        target.is_stalled = !is_answered(&waiting);
+    }
+    return 0;
 }
 
-INLINE void note_library_change(void)
+INLINE void pass_loader_hook(struct thread *thread, const struct site *site)
 {
-    int state;
+    struct process_state *process = process_of(thread);
+    int state = LOADER_CONSISTENT;
 
+    if (site->flags & SITE_START && process->ready_serial == process->serial)
+        return;
+    if (process->loader_state)
+        read_user(&state, sizeof(state), process->loader_state);
     /* After an unload, other data may come to live where a library's globals were. */
-    read_user(&state, sizeof(state), target.loader_state);
-    if ((state == LOADER_DELETING) != (target.unloads & 1))
-        __sync_fetch_and_add(&target.unloads, 1);
-    if (state == LOADER_CONSISTENT && !__sync_lock_test_and_set(&target.libraries_changed, true) &&
-        !send_notice(MESSAGE_LIBRARIES))
-        target.libraries_changed = false;
+    if ((state == LOADER_DELETING) != (process->unloads & 1))
+        __sync_fetch_and_add(&process->unloads, 1);
+    if (state == LOADER_CONSISTENT)
+        await_user_space(thread->slot, true);
+}
+
+/* What a program calls while it is being linked is before its trace, and no loss. */
+INLINE bool is_ready(struct thread *thread)
+{
+    struct process_state *process = process_of(thread);
+
+    if (process->ready_serial == process->serial)
+        return true;
+    if (process->loading_serial != process->serial &&
+        !(target.is_stalled && process->asked != process->answered))
+        await_user_space(thread->slot, false);
+    if (process->ready_serial != process->serial && process->loading_serial != process->serial)
+        count_loss(LOSS_UNPREPARED);
+    return process->ready_serial == process->serial;
+}
+
+INLINE void inherit(struct process_state *child, const struct process_state *parent,
+                    bool shares_memory)
+{
+    __u32 pid = child->pid, serial = child->serial;
+
+    *child = *parent;
+    child->pid = pid;
+    child->serial = serial;
+    child->ready_serial = parent->ready_serial == parent->serial ? serial : 0;
+    child->asked = child->answered = child->is_spared = 0;
+    for (int i = HEAP_GENERATIONS - 1; !shares_memory && i > 0; i--) {
+        child->heaps[i].id = parent->heaps[i - 1].id;
+        child->heaps[i].until = i > 1 ? parent->heaps[i - 1].until : serial;
+    }
+    if (!shares_memory)
+        child->heaps[0].id = serial;
 }
 
 SEC("raw_tp/sched_process_fork")
@@ -61,42 +128,78 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     struct task_struct *parent = (struct task_struct *)context->args[0];
     struct task_struct *child = (struct task_struct *)context->args[1];
 
-    if (!target.active || BPF_CORE_READ(child, tgid) == BPF_CORE_READ(parent, tgid) ||
-        !current_is_target())
+    if (BPF_CORE_READ(child, tgid) == BPF_CORE_READ(parent, tgid))
         return 0;
-    if (BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm))
-        target.tracking_in_doubt = true;
-    if (__sync_fetch_and_add(&losses[LOSS_DESCENDANT], 1) == 0)
-        send_notice(MESSAGE_FORK);
+
+    __u32 pid = visible_id((__u64)child), parent_slot = slot_of(current_pid()), slot = slot_of(pid);
+    bool shares_memory = BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm);
+    struct process_state *elder = &AT(processes, parent_slot);
+    if (slot)
+        AT(processes, slot).pid = REUSED_PID;
+    if (!parent_slot || !pid)
+        return 0;
+
+    bool is_held = elder->is_seized && BPF_CORE_READ(child, ptrace);
+    elder->tracking_in_doubt |= shares_memory && !is_held;
+    if (target.scope == SCOPE_PROCESSES)
+        return 0;
+    if ((slot = slot_for(pid))) {
+        inherit(&AT(processes, slot), elder, shares_memory);
+        AT(processes, slot).inner_pid = inner_pid_of(child);
+        AT(processes, slot).is_seized = is_held;
+        /* It may allocate before it has its probes. */
+        AT(processes, slot).is_tracked &= is_held;
+    }
+    if ((!slot || !send_notice((struct notice){NOTICE_FORK, slot, 0, parent_slot}) ||
+         (target.has_uprobes && !is_held)) &&
+        target.active && target.scope == SCOPE_TREES)
+        count_loss(LOSS_DESCENDANT);
     return 0;
 }
 
-/* The probes on shared libraries would go on firing, against tables of the old program. */
 SEC("raw_tp/sched_process_exec")
-int on_exec(void *context)
+int on_exec(struct bpf_raw_tracepoint_args *context)
 {
-    if (!target.active || !current_is_target())
+    struct task_struct *task = current_task();
+    __u32 pid = current_pid(),
+          slot = target.needs_layouts && is_in_wide_scope(pid) ? slot_for(pid) : slot_of(pid);
+    struct process_state *process = &AT(processes, slot);
+
+    if (!slot)
         return 0;
-    target.active = false;
-    count_loss(LOSS_EXEC);
-    send_notice(MESSAGE_EXEC);
+    bpf_task_storage_delete(&threads, bpf_get_current_task_btf());
+    *process = (struct process_state){
+        pid, inner_pid_of(task), __sync_fetch_and_add(&target.last_serial, 1) + 1,
+        .is_seized = process->is_seized, .is_spared = process->is_spared};
+    process->heaps[0].id = process->serial;
+    if (target.scope >= SCOPE_CGROUP && !is_in_wide_scope(pid))
+        return 0;
+    if (!send_notice((struct notice){
+            NOTICE_EXEC, slot, .is_held = process->is_seized && BPF_CORE_READ(task, ptrace),
+            .has_new_leader = (int)context->args[1] != BPF_CORE_READ(task, pid)}))
+        count_loss(LOSS_EXEC);
     return 0;
 }
 
 SEC("raw_tp/sched_process_exit")
 int on_task_exit(void *context)
 {
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct task_struct *task = current_task();
+    __u32 slot = slot_of(current_pid());
+    struct process_state *process = &AT(processes, slot);
 
-    if (!current_is_target())
+    if (!slot)
         return 0;
     if (BPF_CORE_READ(task, signal, live.counter) == 0) {
-        exit_status = BPF_CORE_READ(task, exit_code);
-        has_exited = true;
+        process->exit_status = BPF_CORE_READ(task, exit_code);
+        if (__sync_bool_compare_and_swap(&process->has_exited, false, true) &&
+            !send_notice((struct notice){NOTICE_EXIT, slot}))
+            process->has_exited = EXIT_UNTOLD;
     } else if (target.needs_main_thread && task == BPF_CORE_READ(task, group_leader) &&
-               !(BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT)) {
+               !(BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT) &&
+               !BPF_CORE_READ(task, signal, group_exec_task)) {
         count_loss(LOSS_MAIN_THREAD);
-        send_notice(MESSAGE_MAIN_THREAD_EXIT);
+        send_notice((struct notice){NOTICE_MAIN_THREAD_EXIT, slot});
     }
     return 0;
 }

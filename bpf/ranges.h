@@ -116,9 +116,11 @@ INLINE const struct range_row *find_row(struct thread *thread, enum cache_part p
 /* The module that is mapped at `address`. */
 INLINE const struct segment *find_segment(struct thread *thread, __u64 address)
 {
-    const struct range_row *row = find_row(thread, CACHE_SEGMENTS, target.segment_table, address);
+    const struct process_state *process = process_of(thread);
+    const struct range_row *row = find_row(thread, CACHE_SEGMENTS, process->segment_table, address);
 
-    if (!row || (row->segment.flags & SEGMENT_REMOVABLE && target.unloads != target.unloads_seen))
+    if (!row ||
+        (row->segment.flags & SEGMENT_REMOVABLE && process->unloads != process->unloads_seen))
         return NULL;
     return &row->segment;
 }

@@ -134,7 +134,7 @@ INLINE void send_row(struct thread *thread, __u64 events, bool also_unlabelled)
     if (!also_unlabelled && !(thread->labels & events))
         return;
     row->time = bpf_ktime_get_ns();
-    row->tid = thread->message.tid;
+    row->who = thread->message.who;
     row->labels = thread->labels;
     row->events = events;
     if (bpf_ringbuf_output(&rows, row, size, BPF_RB_NO_WAKEUP) != 0)

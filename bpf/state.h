@@ -8,8 +8,15 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+/* Keeps the compiler from dropping a bound that the verifier needs to see. */
+static inline __attribute__((always_inline)) __u64 masked(__u64 index, __u64 mask)
+{
+    barrier_var(index);
+    return index & mask;
+}
+
 #include "shared/messages.h"
-#include "shared/sites.h"
+#include "shared/processes.h"
 #include "shared/tables.h"
 
 /*
@@ -36,7 +43,14 @@ enum { LOOP_ON, LOOP_END };
 /* Constant once loaded, so that the verifier skips the code that a job does not use. */
 const volatile bool uses_fits = true, uses_events = true, measures_cost = true;
 
+/* The object is loaded once more for the probes in the kernel, which cannot sleep. */
+const volatile bool in_kernel = false;
+/* The tracer is in the first PID namespace. */
+const volatile bool sees_kernels_pids = false;
+
 struct target_state target;
+struct process_state processes[MAX_PROCESSES];
+struct site_set site_sets[MAX_SITE_SETS];
 struct site sites[MAX_SITES];
 struct kernel_binding bindings[MAX_BINDINGS];
 struct kernel_check checks[MAX_CHECKS];
@@ -45,7 +59,6 @@ char literals[MAX_LITERALS][TEXT_SIZE];
 __u64 losses[LOSS_CAUSES];
 struct omissions omissions[2 * MAX_STATISTICS];
 struct site_cost site_costs[MAX_SITES][2]; /* of the probe, and of its return probe */
-__u32 exit_status, has_exited;
 
 struct cached_row {
     struct range_row row; /* or the gap between two rows */
@@ -91,9 +104,10 @@ struct allocation {
 
 /* A sleepable program can be preempted, so its scratch memory belongs to the thread. */
 struct thread {
-    __u32 known, foreign;
+    __u32 slot, is_busy;
     __u32 site, at_return, next_op;
-    __u64 sp, bp; /* at the function's entry */
+    __u64 sp, bp;     /* at the function's entry */
+    __u64 call_place; /* the same at a call's entry and its return */
     struct value a, b, result;
     __u64 labels;
     __u64 hits, began;            /* for timing some of the hits */
@@ -164,15 +178,13 @@ INLINE void count_loss(enum loss_cause cause)
     count_one(&losses[cause]);
 }
 
-INLINE bool send_notice(__u32 kind)
-{
-    return bpf_ringbuf_output(&messages, &kind, sizeof(kind), 0) == 0;
-}
-
-/* Faults the page in if it must, as the target's own read would. */
+/* Faults the page in if it must and may, as the target's own read would. */
 INLINE bool read_user(void *into, __u32 size, __u64 address)
 {
-    return bpf_copy_from_user(into, size, (const void *)address) == 0;
+    if (!in_kernel)
+        return bpf_copy_from_user(into, size, (const void *)address) == 0;
+    return ((__s64)address < 0 ? bpf_probe_read_kernel(into, size, (const void *)address)
+                               : bpf_probe_read_user(into, size, (const void *)address)) == 0;
 }
 
 /* Onto the stack, where the kernel's checks on a copy from user space are cheapest. 0 on failure.
@@ -183,13 +195,6 @@ INLINE __u64 read_word(__u64 address)
 
     read_user(&word, sizeof(word), address);
     return word;
-}
-
-/* Keeps the compiler from dropping a bound that the verifier needs to see. */
-INLINE __u64 masked(__u64 index, __u64 mask)
-{
-    barrier_var(index);
-    return index & mask;
 }
 
 INLINE __u64 at_most(__u64 number, __u64 limit)
@@ -212,3 +217,8 @@ INLINE __u32 highest_bit(__u64 word)
 }
 
 #define AT(array, index) (array)[masked(index, sizeof(array) / sizeof((array)[0]) - 1)]
+
+INLINE struct process_state *process_of(const struct thread *thread)
+{
+    return &AT(processes, thread->slot);
+}

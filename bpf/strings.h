@@ -68,7 +68,7 @@ VERIFIED_ALONE int measure_text(struct thread *thread, __u64 address, __u64 limi
 
 INLINE __u64 text_length(struct thread *thread, __u64 address, __u64 limit, __u64 unit)
 {
-    if (unit == 1) {
+    if (unit == 1 && (__s64)address > 0) {
         long size =
             bpf_probe_read_user_str(thread->window, sizeof(thread->window), (void *)address);
 

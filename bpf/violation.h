@@ -45,6 +45,12 @@ VERIFIED_ALONE int record_stack(struct thread *thread, bool whole)
     return 0;
 }
 
+INLINE bool may_kill(const struct thread *thread, const struct kernel_check *check)
+{
+    return check->flags & CHECK_KILLS && !target.dry_run && !process_of(thread)->is_spared &&
+           thread->message.who.pid > 1;
+}
+
 /* Is this libc passing on a call whose overflow has been reported, or will be at its return? */
 INLINE bool is_forwarded(struct thread *thread, __u64 site_sp, bool kills)
 {
@@ -81,7 +87,7 @@ VERIFIED_ALONE int classify_violation(struct thread *thread, __u32 check_index)
     }
 
     if (message->buffer.region && site_flags & SITE_IN_LIBC) {
-        bool kills = check->flags & CHECK_KILLS && !target.dry_run;
+        bool kills = may_kill(thread, check);
 
         if (is_forwarded(thread, site_sp, kills))
             return DISPOSAL_DUPLICATE;
@@ -98,7 +104,7 @@ VERIFIED_ALONE int classify_violation(struct thread *thread, __u32 check_index)
     const struct segment *segment = find_segment(thread, message->key.site);
     if (check->flags & CHECK_SUPPRESSED ||
         (segment && find_row(thread, CACHE_RARE, segment->first_table + TABLE_SUPPRESSED,
-                             tagged_key(check_index, message->key.site - segment->bias))))
+                             tagged_key(check->subject, message->key.site - segment->bias))))
         return DISPOSAL_SUPPRESSED;
     return DISPOSAL_VIOLATION;
 }
@@ -123,7 +129,6 @@ INLINE bool send_violation(struct thread *thread, const struct kernel_check *che
     __u64 size = offsetof(struct violation_message, registers) +
                  at_most(check->registers, REGISTER_COUNT) * sizeof(struct value);
 
-    message->kind = MESSAGE_VIOLATION;
     message->shows_texts = target.show_data;
     message->time = bpf_ktime_get_ns();
     bpf_get_current_comm(message->comm, sizeof(message->comm));
@@ -134,12 +139,31 @@ INLINE bool send_violation(struct thread *thread, const struct kernel_check *che
     return bpf_ringbuf_output(&messages, message, size, 0) == 0;
 }
 
+/* So that a site is the same in every process, wherever that has its module. */
+VERIFIED_ALONE int make_key_relative(struct thread *thread)
+{
+    if (!thread)
+        return 0;
+    struct repeat_key *key = &thread->message.key;
+    const struct segment *segment = find_segment(thread, key->site);
+
+    if (segment) {
+        key->site -= segment->bias;
+        key->module = segment->first_table;
+    }
+    if ((segment = find_segment(thread, key->buffer_origin)))
+        key->buffer_origin -= segment->bias;
+    return 0;
+}
+
 VERIFIED_ALONE int report_violation(struct thread *thread, __u32 check_index)
 {
     if (!thread)
         return 0;
     const struct kernel_check *check = &AT(checks, check_index);
     struct violation_message *message = &thread->message;
+    make_key_relative(thread);
+
     struct repeat_key key = message->key;
     struct repeat_counts none = {}, *counts = bpf_map_lookup_elem(&repeats, &key);
 
@@ -152,7 +176,7 @@ VERIFIED_ALONE int report_violation(struct thread *thread, __u32 check_index)
         counts = &none;
     message->count = __sync_fetch_and_add(&counts->count, 1) + 1;
 
-    bool kills = check->flags & CHECK_KILLS && !target.dry_run;
+    bool kills = may_kill(thread, check);
     __u64 reported = counts->reported;
     if (!kills &&
         (message->count < reported * 10 ||

@@ -65,10 +65,17 @@ struct signal_struct {
     int nr_threads;
     unsigned int flags;
     struct list_head thread_head;
+    struct task_struct *group_exec_task;
 };
+
+typedef struct {
+    unsigned long sig[1];
+} sigset_t;
 
 struct task_struct {
     void *stack;
+    unsigned int ptrace;
+    sigset_t blocked;
     int pid, tgid, exit_code;
     unsigned long nvcsw, nivcsw;
     struct mm_struct *mm;
@@ -78,6 +85,19 @@ struct task_struct {
     struct signal_struct *signal;
     struct uprobe_task *utask;
     struct thread_struct thread;
+};
+
+struct elf64_sym {
+    __u64 st_value, st_size;
+};
+
+struct mod_kallsyms {
+    struct elf64_sym *symtab;
+    unsigned int num_symtab;
+};
+
+struct module {
+    struct mod_kallsyms *kallsyms;
 };
 
 /* Linux narrowed this member, so it is read by its relocated size. */

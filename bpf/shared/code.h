@@ -29,6 +29,7 @@ enum op_code {
     OP_COPY,       /* b */
     OP_LOAD,       /* a bit field of the `mode` bytes at address a + immediate */
     OP_ROW,        /* the enum row_field `mode` */
+    OP_GLOBAL,     /* where the address b in the module numbered a is in this process */
     OP_ARITHMETIC, /* a, the enum arithmetic `mode`, b */
     OP_SELECT,     /* a ? b : register `mode` */
     OP_COMPARE,    /* strncmp(a, register `mode`, b) */
@@ -76,6 +77,7 @@ enum check_flag {
 
 struct kernel_check {
     __u16 flags;
+    __u16 subject;   /* its tag in TABLE_SUPPRESSED */
     __u16 registers; /* how many a violation needs */
     __u8 text_count;
     __u8 texts[MAX_SHOWN_TEXTS]; /* the registers that point to strings to show */

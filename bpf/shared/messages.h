@@ -7,14 +7,6 @@
 #define MAX_STACK_FRAMES 32
 #define COMM_SIZE 16
 
-enum message_kind {
-    MESSAGE_VIOLATION,
-    MESSAGE_LIBRARIES,
-    MESSAGE_EXEC,
-    MESSAGE_FORK,
-    MESSAGE_MAIN_THREAD_EXIT,
-};
-
 enum region { REGION_NONE, REGION_STACK, REGION_HEAP, REGION_GLOBAL };
 
 /* The object that fits() found. */
@@ -38,8 +30,9 @@ struct call_header {
 
 /* Violations with the same key are repeats of one another. */
 struct repeat_key {
-    __u64 site, buffer_origin;
+    __u64 site, buffer_origin; /* within their modules */
     __u32 check, buffer_id;
+    __u32 module, unused; /* the first table of the site's, or 0 */
 };
 
 struct repeat_counts {
@@ -54,9 +47,15 @@ SHARED_INLINE __u64 text_words(__u64 length)
     return length / 8 + 1;
 }
 
+/* Ids are as the tracer sees them. */
+struct identity {
+    __u32 pid, tid, inner_pid, serial;
+};
+
 /* One hit of a probe. It has the columns of each event that is labelled or sends its misses too. */
 struct row_message {
-    __u64 time, tid;
+    __u64 time;
+    struct identity who;
     __u64 labels, events; /* masks: what matched, and what this probe sends rows for */
     __u64 words[ROW_WORDS + PACKED_TEXT_WORDS]; /* the spare ones are for the verifier */
 };
@@ -68,8 +67,7 @@ struct monitor_cell {
 };
 
 struct violation_message {
-    __u32 kind;
-    __u32 pid, tid;
+    struct identity who;
     __u8 killed, shows_texts, frame_count, site_frame;
     __u64 time, count;
     struct repeat_key key;

@@ -19,6 +19,11 @@ enum site_flag {
     SITE_FORWARDS = 1 << 5,      /* may end in a jump to another function */
     SITE_IN_LIBC = 1 << 6,
     SITE_LOADER = 1 << 7, /* the dynamic loader's hook for debuggers */
+    SITE_START = 1 << 8,  /* where a static program has chosen its IFUNCs */
+    SITE_INLINE =
+        1 << 9, /* in the middle of a function of the target's, which counts as the caller */
+    SITE_SYSTEM_CALL = 1 << 10,
+
 };
 
 enum allocator_role {
@@ -46,6 +51,8 @@ enum binding_flag {
     BINDING_RETURNS = 1 << 0,
     BINDING_TIMED = 1 << 1,
     BINDING_FITS_AT_RETURN = 1 << 2,
+    BINDING_READS_CALLER = 1 << 3,
+    BINDING_READS_GLOBALS = 1 << 4,
 };
 
 /* The code of all contracts on one function. */
@@ -54,18 +61,18 @@ struct kernel_binding {
     __u32 flags;
 };
 
+enum target_scope { SCOPE_PROCESSES, SCOPE_TREES, SCOPE_CGROUP, SCOPE_ALL };
+
 struct target_state {
-    __u32 active;
-    __u32 pid, pid_namespace; /* as the tracer sees them */
-    __u32 segment_table, callee_table;
-    __u32 glibc_heap, tracking, show_data, dry_run;
+    __u32 active, scope;
+    __u32 own_pid, pid_namespace;
+    __u64 cgroup;
+    __u32 cgroup_level; /* once it has been found */
+    __u32 tracking, show_data, dry_run;
+    __u32 has_uprobes, needs_layouts;
     __u32 needs_main_thread; /* older kernels drop the probes when it exits */
-    __u32 heap_is_damaged;
-    __u32 tracking_in_doubt; /* an untraced process has shared the heap */
-    /* Odd while a library is being unloaded. Tables of removable modules need both equal. */
-    __u32 unloads, unloads_seen;
-    __u32 libraries_changed; /* and user space has been told, but has not looked yet */
-    __u64 loader_state;      /* the address of r_debug.r_state */
+    __u32 is_stalled;        /* a process has waited in vain for user space, so no other does */
+    __u32 last_serial;
 };
 
 enum loss_cause {
@@ -79,10 +86,25 @@ enum loss_cause {
     LOSS_HEAP_TABLE,
     LOSS_DESCENDANT,
     LOSS_EXEC,
+    LOSS_LIBRARY,
+    LOSS_UNPREPARED,
+    LOSS_UNPLANNED,
+    LOSS_MISSED,
     LOSS_MAIN_THREAD,
     LOSS_CUT_RECORDING,
     LOSS_PRUNED,
     LOSS_CAUSES,
+};
+
+/* By stack address, which pairs recursive calls and ones that move between threads. */
+struct call_key {
+    __u32 process, site;
+    __u64 place;
+};
+
+struct heap_key {
+    __u32 heap, is_freed; /* the second marks a block that was inherited, by its address */
+    __u64 place;
 };
 
 struct call_counts {

@@ -16,7 +16,7 @@ enum module_table {
     TABLE_FUNCTIONS,  /* code address -> function */
     TABLE_SLOTS,      /* slot_key() -> object */
     TABLE_SCOPES,     /* scope_key(), wherever a variable in the slot is in scope */
-    TABLE_SUPPRESSED, /* tagged_key(check, code address) */
+    TABLE_SUPPRESSED, /* tagged_key(subject, code address) */
     MODULE_TABLES,
 };
 
@@ -83,6 +83,9 @@ static inline __u64 scope_key(__u32 slot, __u64 address)
 {
     return (__u64)slot << 36 | (address & ((1ULL << 36) - 1));
 }
+
+/* In a process's callee table, the tag of each module's number, whose row holds its segment. */
+#define MODULE_TAG 0xfffe
 
 /* User addresses leave the top 16 bits free. */
 static inline __u64 tagged_key(__u16 tag, __u64 address)

@@ -6,14 +6,17 @@ struct kept {
 };
 
 static GArray *kept;
+static GMutex kept_lock;
 
 void *keep_with(void *memory, GDestroyNotify release)
 {
     struct kept entry = {memory, release};
 
+    g_mutex_lock(&kept_lock);
     if (!kept)
         kept = NEW_ARRAY(struct kept);
     g_array_append_val(kept, entry);
+    g_mutex_unlock(&kept_lock);
     return memory;
 }
 
@@ -25,6 +28,12 @@ void *keep(void *memory)
 GArray *keep_array(size_t element_size)
 {
     return keep_with(g_array_new(false, true, element_size), (GDestroyNotify)g_array_unref);
+}
+
+GArray *keep_fixed_array(size_t element_size, guint most)
+{
+    return keep_with(g_array_sized_new(false, true, element_size, most),
+                     (GDestroyNotify)g_array_unref);
 }
 
 GPtrArray *keep_list(void)

@@ -10,6 +10,8 @@
 void *keep(void *memory);
 void *keep_with(void *memory, GDestroyNotify release);
 GArray *keep_array(size_t element_size);
+/* Up to `most` elements never move, so another thread can read those that it knows of. */
+GArray *keep_fixed_array(size_t element_size, guint most);
 GPtrArray *keep_list(void);
 void release_kept(void);
 

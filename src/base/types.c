@@ -65,6 +65,14 @@ const struct type *type_array_of(const struct type *element, uint64_t count)
     return KEEP_COPY(type);
 }
 
+const struct type *type_of_size(uint64_t size)
+{
+    struct type untyped = {.kind = TYPE_UNTYPED, .name = "integer", .size = size};
+
+    return size > 8 || __builtin_popcountll(size) != 1 ? type_array_of(&type_char, size)
+                                                       : KEEP_COPY(untyped);
+}
+
 const struct type *type_alias(const struct type *type, const char *name)
 {
     struct type alias = *type;

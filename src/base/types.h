@@ -41,7 +41,11 @@ enum location_kind {
     LOCATION_UNPLACED,
     LOCATION_REGISTERS,
     LOCATION_STACK,
-    LOCATION_GONE, /* the optimiser removed the parameter */
+    LOCATION_GONE,          /* the optimiser removed the parameter */
+    LOCATION_INDIRECT,      /* at `offset` from the address in the first register */
+    LOCATION_CONSTANT,      /* `offset` is its value */
+    LOCATION_GLOBAL,        /* at the address `offset` in the module */
+    LOCATION_RELATIVE_TEXT, /* a tracepoint's string: the 16 bits at `offset` say where it is */
 };
 
 #define NO_REGISTER (-1)
@@ -50,14 +54,16 @@ struct parameter {
     const char *name; /* NULL for _ */
     const struct type *type;
     enum location_kind location;
-    int registers[2];      /* an argument register for each 8 bytes, or NO_REGISTER */
-    uint64_t stack_offset; /* from the return address */
+    int registers[2]; /* an argument register for each 8 bytes, or NO_REGISTER */
+    uint64_t offset;  /* on the stack, from the return address; in a tracepoint, from its start */
+    uint32_t module;  /* its number */
 };
 
 struct signature {
     GArray *parameters;
     const struct type *result; /* NULL if not stated */
     bool is_variadic;
+    bool fixes_locations; /* whatever types a contract gives */
 };
 
 extern const struct type type_void, type_any, type_char, type_number, type_truth, type_size;
@@ -65,6 +71,8 @@ extern const struct type type_void, type_any, type_char, type_number, type_truth
 const struct type *type_integer(const char *name, uint64_t size, bool is_signed);
 const struct type *type_pointer_to(const struct type *target);
 const struct type *type_array_of(const struct type *element, uint64_t count);
+/* For a variable of which nothing else is known. */
+const struct type *type_of_size(uint64_t size);
 /* The same type under another name. */
 const struct type *type_alias(const struct type *type, const char *name);
 /* size_t, uint32_t and the like; NULL for any other name. */

@@ -8,7 +8,8 @@
 
 static const char *function_of(const struct contract *contract)
 {
-    return contract->point.name ?: span_text(contract->point.span);
+    return contract->point.kind == POINT_KERNEL ? span_text(contract->point.span)
+                                                : contract->point.label;
 }
 
 /* Compiles what is on one function, as a plan would, so that the same limits hold. */
@@ -45,13 +46,14 @@ static bool check_alone(const struct job *job)
 
 static bool check_against_target(const struct options *options, const struct job *job)
 {
-    struct process *process = open_target(options, (struct launch_options){0});
+    struct targets targets;
     struct plan plan;
 
-    if (!process)
+    if (!open_targets(options, &targets, (struct launch_options){0}))
         return false;
-    bool is_valid = plan_for(options, process, job, &plan);
-    abandon_target(options, process);
+    bool is_valid = plan_for(options, &targets, job, &plan) &&
+                    plan_has_found_all(&plan, targets.processes->pdata[0]);
+    targets_abandon(&targets);
     return is_valid;
 }
 

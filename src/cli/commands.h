@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "target/launch.h"
+#include "target/targets.h"
 
 int command_trace(const struct options *options, struct sink *sink);
 int command_replay(const struct options *options, struct sink *sink);
@@ -21,10 +21,9 @@ struct job {
 bool read_job(const struct options *options, struct job *job);
 /* Gives the declared models those of --model. */
 bool take_models(const struct options *options, struct job *job, bool may_lack_them);
-bool plan_for(const struct options *options, struct process *process, const struct job *job,
+/* A program from the command line is started and held. */
+bool open_targets(const struct options *options, struct targets *targets,
+                  struct launch_options launch);
+/* For the processes that the targets have now. */
+bool plan_for(const struct options *options, struct targets *targets, const struct job *job,
               struct plan *plan);
-
-/* A program from the command line is started and held. NULL after an error. */
-struct process *open_target(const struct options *options, struct launch_options launch);
-/* For commands that only look: a program that was started never runs. */
-void abandon_target(const struct options *options, struct process *process);

@@ -12,6 +12,8 @@ static int traps_per_call(const struct function *function)
 {
     static const int at_return[] = {[RETURN_BY_SWAP] = 1, [RETURN_BY_EXITS] = 2};
 
+    if (!function->module)
+        return 0;
     return (function->placement.is_emulated ? 1 : 2) + at_return[function->return_method];
 }
 
@@ -74,7 +76,7 @@ static void write_probe_text(struct sink *sink, const struct function *function,
     int traps = traps_per_call(function);
 
     text_put(sink, STRONG, "%s", binding ? binding->definition.name : function->name);
-    text_put(sink, PLAIN, " in %s", function->module->name);
+    text_put(sink, PLAIN, " in %s", function->module ? function->module->name : "the kernel");
     if (variant_name(binding))
         text_put(sink, PLAIN, ", an IFUNC that runs %s", variant_name(binding));
     if (function->allocator)
@@ -82,6 +84,10 @@ static void write_probe_text(struct sink *sink, const struct function *function,
     text_end_line(sink);
     if (binding)
         put_checks(sink, binding);
+    if (!function->module) {
+        sink_flush(sink);
+        return;
+    }
     if (placement->is_emulated)
         put_fact(sink, "probe", "0x%lx, %lu bytes in, on a %s that the kernel emulates",
                  placement->address, placement->address - placement->entry, placement->mnemonic);
@@ -125,11 +131,11 @@ static void write_statistics(struct sink *sink, const struct network *network)
     }
 }
 
-static void add_module_blind_spots(const struct plan *plan, GPtrArray *spots)
+static void add_module_blind_spots(const struct process *process, GPtrArray *spots)
 {
     g_autoptr(GString) bare = g_string_new(NULL);
 
-    FOR_EACH_POINTER (struct module, module, plan->process->modules)
+    FOR_EACH_POINTER (struct module, module, process->modules)
         if (!module_is_libc(module) && !module_dwarf(module))
             g_string_append_printf(bare, "%s%s", bare->len ? ", " : "", module->name);
     if (bare->len)
@@ -140,12 +146,13 @@ static void add_module_blind_spots(const struct plan *plan, GPtrArray *spots)
                                              bare->str)));
 }
 
-static void add_fits_blind_spots(const struct plan *plan, GPtrArray *spots)
+static void add_fits_blind_spots(const struct plan *plan, const struct process *process,
+                                 GPtrArray *spots)
 {
-    add_module_blind_spots(plan, spots);
-    if (plan->heap == HEAP_TRACK)
+    add_module_blind_spots(process, spots);
+    if (plan->first_image->heap == HEAP_TRACK)
         g_ptr_array_add(spots, "heap blocks from before the attach are not tracked");
-    else if (plan->has_glibc_heap)
+    else if (plan->first_image->has_glibc_heap)
         g_ptr_array_add(
             spots, "a heap write is caught once it leaves its chunk, which can be 15 or more bytes "
                    "past the block; --heap track is exact");
@@ -158,11 +165,12 @@ static void add_fits_blind_spots(const struct plan *plan, GPtrArray *spots)
                     "divides up itself, fits");
 }
 
-static bool program_calls(const struct plan *plan, const char *contract_name)
+static bool program_calls(const struct plan *plan, const struct process *process,
+                          const char *contract_name)
 {
     FOR_EACH_POINTER (struct binding, binding, plan->bindings)
         FOR_EACH_POINTER (struct contract, contract, binding->contracts)
-            FOR_EACH_POINTER (struct module, module, plan->process->modules)
+            FOR_EACH_POINTER (struct module, module, process->modules)
                 if (strcmp(contract->name, contract_name) == 0 &&
                     module_imports_symbol(module, binding->definition.name))
                     return true;
@@ -170,20 +178,21 @@ static bool program_calls(const struct plan *plan, const char *contract_name)
 }
 
 static void write_blind_spots(struct sink *sink, const struct options *options,
-                              const struct plan *plan)
+                              const struct plan *plan, const struct process *process)
 {
     g_autoptr(GPtrArray) spots = g_ptr_array_copy(plan->blind_spots, NULL, NULL);
 
     FOR_EACH_POINTER (const char, name, options->words)
-        if (!plan->process->is_static && !program_calls(plan, name))
+        if (!process->is_static && !program_calls(plan, process, name))
             g_ptr_array_add(spots, keep(g_strdup_printf(
                                        "nothing that the target has loaded imports %s", name)));
     g_ptr_array_add(
         spots, "a call that the compiler has inlined, as it does with short copies, or replaced "
                "with another function, reaches no probe here");
     if (plan->program.uses_fits)
-        add_fits_blind_spots(plan, spots);
-    g_ptr_array_add(spots, "child processes, and programs started by exec, are not traced");
+        add_fits_blind_spots(plan, process, spots);
+    if (options->no_follow)
+        g_ptr_array_add(spots, "child processes are not traced");
 
     if (!sink->is_json) {
         text_put(sink, STRONG, "Blind spots");
@@ -205,17 +214,20 @@ static void write_blind_spots(struct sink *sink, const struct options *options,
 int command_explain(const struct options *options, struct sink *sink)
 {
     struct job job;
-    struct process *process = NULL;
+    struct targets targets;
     struct plan plan;
 
-    if (!read_job(options, &job) || !(process = open_target(options, (struct launch_options){0})))
+    if (!read_job(options, &job) || !open_targets(options, &targets, (struct launch_options){0}))
         return EXIT_FAILED;
-    bool is_planned = plan_for(options, process, &job, &plan);
-    if (is_planned) {
+
+    const struct process *process = targets.processes->pdata[0];
+    bool is_explained =
+        plan_for(options, &targets, &job, &plan) && plan_has_found_all(&plan, process);
+    if (is_explained) {
         write_probes(sink, &plan);
         write_statistics(sink, &job.network);
-        write_blind_spots(sink, options, &plan);
+        write_blind_spots(sink, options, &plan, process);
     }
-    abandon_target(options, process);
-    return is_planned ? EXIT_CLEAN : EXIT_FAILED;
+    targets_abandon(&targets);
+    return is_explained ? EXIT_CLEAN : EXIT_FAILED;
 }

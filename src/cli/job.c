@@ -45,22 +45,43 @@ bool take_models(const struct options *options, struct job *job, bool may_lack_t
     return true;
 }
 
-bool plan_for(const struct options *options, struct process *process, const struct job *job,
+bool open_targets(const struct options *options, struct targets *targets,
+                  struct launch_options launch)
+{
+    *targets = (struct targets){
+        options->traces_all  ? SCOPE_ALL
+        : options->cgroup    ? SCOPE_CGROUP
+        : options->no_follow ? SCOPE_PROCESSES
+                             : SCOPE_TREES,
+        keep_with(g_array_copy(options->pids), (GDestroyNotify)g_array_unref), options->cgroup};
+    launch.command = options->command;
+    return targets_open(targets, &launch);
+}
+
+bool plan_for(const struct options *options, struct targets *targets, const struct job *job,
               struct plan *plan)
 {
-    return plan_make(plan, process, &job->specification, &job->network, options->heap,
-                     names_contracts(options));
-}
+    const struct process *first = targets->roots->len ? targets->processes->pdata[0] : NULL;
 
-struct process *open_target(const struct options *options, struct launch_options launch)
-{
-    launch.command = options->command;
-    return options->command ? launch_held(&launch) : process_open(options->pid, true);
-}
+    *plan = (struct plan){
+        &job->specification, options->heap,          names_contracts(options),        true,
+        is_wide(options),    first ? first->pid : 0, first ? first->executable : NULL};
+    if (!plan_begin(plan, &job->network))
+        return false;
+    if (plan_needs_layouts(plan) || !is_wide(options))
+        targets_widen(targets);
+    for (guint i = 0; i < targets->processes->len; i++) {
+        struct process *process = targets->processes->pdata[i];
 
-void abandon_target(const struct options *options, struct process *process)
-{
-    if (options->command)
-        launch_abandon(process->pid);
-    process_close(process);
+        plan->is_strict = i < targets->roots->len;
+        if (!process->is_linked && !plan->is_strict)
+            continue;
+
+        const struct image *image = plan_image(plan, process, process_risk(plan, process));
+        if (!image)
+            return false;
+        plan->first_image = plan->first_image ?: image;
+    }
+    plan->is_strict = false;
+    return true;
 }

@@ -8,6 +8,8 @@
 #include "output/text.h"
 #include "target/dwarf_types.h"
 #include "target/symbols.h"
+#include "target/usdt.h"
+#include "x86/usdt_arguments.h"
 
 /* A pattern without wildcards matches any part of a name. */
 static bool is_wanted(const struct options *options, const char *name)
@@ -94,13 +96,18 @@ static size_t list_contracts(const struct options *options, struct sink *sink)
     return count;
 }
 
-static void write_function(struct sink *sink, struct module *module, const struct symbol *symbol)
+static const struct signature *signature_of(struct module *module, const struct symbol *symbol)
 {
     const struct signature *signature =
         symbol->type == STT_FUNC ? dwarf_signature(module, symbol->start) : NULL;
 
-    if (!signature && module_is_libc_at(module, symbol->start))
-        signature = library_signature(symbol->name);
+    return !signature && module_is_libc_at(module, symbol->start) ? library_signature(symbol->name)
+                                                                  : signature;
+}
+
+static void write_function(struct sink *sink, struct module *module, const struct symbol *symbol,
+                           const struct signature *signature)
+{
     g_autofree char *text = signature ? signature_text(signature) : NULL;
     if (sink->is_json) {
         json_begin_record(sink, "function");
@@ -112,7 +119,8 @@ static void write_function(struct sink *sink, struct module *module, const struc
         json_end_record(sink);
         return;
     }
-    text_put(sink, FAINT, "\"%s\":", module->name);
+    if (symbol->type != STT_NOTYPE)
+        text_put(sink, FAINT, "\"%s\":", module->name);
     text_put(sink, STRONG, "%s", symbol->name);
     text_put(sink, PLAIN, "%s", text ?: "");
     text_end_line(sink);
@@ -141,10 +149,30 @@ static size_t list_functions(const struct options *options, struct sink *sink,
     g_ptr_array_sort(wanted, by_name);
     FOR_EACH_POINTER (const struct symbol, symbol, wanted) {
         if (!sink->is_closed && (!previous || by_name(&previous, &symbol) != 0))
-            write_function(sink, module, symbol);
+            write_function(sink, module, symbol, signature_of(module, symbol));
         previous = symbol;
     }
     return wanted->len;
+}
+
+static size_t list_usdt_probes(const struct options *options, struct sink *sink,
+                               struct module *module)
+{
+    const GArray *notes = module_usdt_notes(module);
+    uint8_t words[ARGUMENT_REGISTERS];
+    size_t count = 0;
+
+    FOR_EACH (struct usdt_note, note, notes) {
+        g_autofree char *name = g_strjoin(":", "usdt", note->provider, note->name, NULL);
+
+        if (!is_wanted(options, name))
+            continue;
+        write_function(sink, module,
+                       &(struct symbol){note->address, .name = name, .type = STT_NOTYPE},
+                       usdt_signature(module, note->arguments, words));
+        count++;
+    }
+    return count;
 }
 
 int command_list(const struct options *options, struct sink *sink)
@@ -152,13 +180,15 @@ int command_list(const struct options *options, struct sink *sink)
     size_t count = 0;
 
     if (has_target(options)) {
-        struct process *process = open_target(options, (struct launch_options){0});
+        struct targets targets;
 
-        if (!process)
+        if (!open_targets(options, &targets, (struct launch_options){0}))
             return EXIT_FAILED;
-        FOR_EACH_POINTER (struct module, module, process->modules)
-            count += list_functions(options, sink, module);
-        abandon_target(options, process);
+        FOR_EACH_POINTER (const struct process, process, targets.processes)
+            FOR_EACH_POINTER (struct module, module, process->modules)
+                count +=
+                    list_functions(options, sink, module) + list_usdt_probes(options, sink, module);
+        targets_abandon(&targets);
     } else {
         count = list_contracts(options, sink);
         count += list_definitions(options, sink, library()->charts, "chart");

@@ -38,7 +38,8 @@ static int report_no_target(const GPtrArray *words)
     if (suggestion.best)
         report_error("there is no command '%s'%s", suggestion.typed, suggestion_text(&suggestion));
     else
-        report_error("there is no target; give -p PID or -- COMMAND (--help has examples)");
+        report_error("there is no target; give -p PID, -- COMMAND, --cgroup DIR or --all (--help "
+                     "has examples)");
     return EXIT_FAILED;
 }
 
@@ -46,6 +47,8 @@ static bool options_suit(const struct command *command, const struct options *op
 {
     bool is_replay = command->run == command_replay || command->run == command_learn;
 
+    if (is_wide(options) && command->run != command_trace)
+        return fail("--cgroup and --all are for a live run; look at one process with -p");
     if (options->record && command->run != command_trace)
         return fail("--record is for a live run");
     if (!is_replay && (options->time_columns || options->time_format || options->decimal_mark ||
@@ -91,6 +94,7 @@ int main(int count, char **arguments)
 {
     int status = run(count, arguments);
 
+    modules_close_shared();
     release_kept();
     return status;
 }

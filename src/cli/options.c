@@ -9,6 +9,7 @@
 #include "language/parser.h"
 #include "models/model.h"
 #include "probes/suppress.h"
+#include "target/census.h"
 
 #define DEFAULT_BUDGET 0.2
 #define DEFAULT_TABLE_SIZE (1 << 20)
@@ -36,6 +37,9 @@ enum {
     OPTION_DECIMAL,
     OPTION_SORT,
     OPTION_REVERSE,
+    OPTION_CGROUP,
+    OPTION_ALL,
+    OPTION_ALLOW_CHANGES,
     OPTION_MODEL,
     OPTION_STATES,
     OPTION_SMOOTHING,
@@ -64,6 +68,9 @@ static const struct option long_options[] = {
     {"decimal", required_argument, NULL, OPTION_DECIMAL},
     {"sort", no_argument, NULL, OPTION_SORT},
     {"reverse", no_argument, NULL, OPTION_REVERSE},
+    {"cgroup", required_argument, NULL, OPTION_CGROUP},
+    {"all", no_argument, NULL, OPTION_ALL},
+    {"allow-changes", no_argument, NULL, OPTION_ALLOW_CHANGES},
     {"model", required_argument, NULL, OPTION_MODEL},
     {"states", required_argument, NULL, OPTION_STATES},
     {"smoothing", required_argument, NULL, OPTION_SMOOTHING},
@@ -80,11 +87,13 @@ static bool read_pid(struct options *options, const char *text)
 {
     guint64 pid;
 
-    if (options->pid)
-        return fail("-p takes one process; run a contrace for each");
-    if (!g_ascii_string_to_unsigned(text, 10, 1, INT_MAX, &pid, NULL))
-        return fail("-p takes one process id, not '%s'; find it with pgrep or ps", text);
-    options->pid = (pid_t)pid;
+    g_auto(GStrv) words = g_strsplit_set(text, ", \n", -1);
+    for (char **word = words; *word || word == words; word++) {
+        if (!*word || !g_ascii_string_to_unsigned(*word, 10, 1, INT_MAX, &pid, NULL))
+            return fail("-p takes a process id, not '%s'; find it with pgrep or ps", text);
+        if (!has_pid(options->pids, (pid_t)pid))
+            g_array_append_vals(options->pids, &(pid_t){(pid_t)pid}, 1);
+    }
     return true;
 }
 
@@ -138,6 +147,9 @@ static bool apply_plain_option(struct options *options, int option, const char *
     options->time_format = option == OPTION_TIME_FORMAT ? value : options->time_format;
     options->sorts |= option == OPTION_SORT;
     options->reverses |= option == OPTION_REVERSE;
+    options->cgroup = option == OPTION_CGROUP ? value : options->cgroup;
+    options->traces_all |= option == OPTION_ALL;
+    options->allows_changes |= option == OPTION_ALLOW_CHANGES;
     options->every_row |= option == OPTION_EVERY_ROW;
     options->limits.is_marginal |= option == OPTION_MARGINAL;
     options->show_data |= option == OPTION_SHOW_DATA;
@@ -216,11 +228,29 @@ static bool reject_option(const char *argument)
                                 : "; --help lists them, and a program to start goes after --");
 }
 
+static bool settle_target(struct options *options)
+{
+    if (options->command && !options->command[0])
+        return fail("no command follows --; name the program to start");
+    if (!!options->command + !!options->pids->len + !!options->cgroup + options->traces_all > 1)
+        return fail(
+            "there are two targets; give one of -p PID, -- COMMAND, --cgroup DIR and --all");
+    if (is_wide(options) && (options->heap == HEAP_TRACK || options->no_follow))
+        return fail("--heap track and --no-follow are for -p and --; the first would slow every "
+                    "allocation on the machine");
+    if (options->budget < 0)
+        options->budget = !options->command && !names_contracts(options) ? DEFAULT_BUDGET : 0;
+    if (!options->heap)
+        options->heap = options->command ? HEAP_TRACK : HEAP_INSPECT;
+    return true;
+}
+
 bool options_parse(struct options *options, int count, char **arguments)
 {
     *options = (struct options){.budget = -1,
                                 .limits = {DEFAULT_TABLE_SIZE, DEFAULT_CONFIGURATIONS},
                                 .smoothing = -1,
+                                .pids = keep_array(sizeof(pid_t)),
                                 .models = keep_list(),
                                 .words = keep_list(),
                                 .sources = keep_list(),
@@ -243,15 +273,7 @@ bool options_parse(struct options *options, int count, char **arguments)
         if (!apply_option(options, option, optarg))
             return false;
     }
-    if (options->command && !options->command[0])
-        return fail("no command follows --; name the program to start");
-    if (options->command && options->pid)
-        return fail("there are two targets; give either -p PID or -- COMMAND");
-    if (options->budget < 0)
-        options->budget = options->pid && !names_contracts(options) ? DEFAULT_BUDGET : 0;
-    if (!options->heap)
-        options->heap = options->command ? HEAP_TRACK : HEAP_INSPECT;
-    return true;
+    return settle_target(options);
 }
 
 static bool is_same_file(const char *a, const char *b)

@@ -8,8 +8,10 @@
 enum exit_status { EXIT_CLEAN, EXIT_FOUND, EXIT_FAILED, EXIT_LOST };
 
 struct options {
-    pid_t pid;
+    GArray *pids;
     char **command;
+    const char *cgroup;
+    bool traces_all, allows_changes;
     GPtrArray *words;   /* the arguments that are not options */
     GPtrArray *sources; /* from -f and -e */
     GPtrArray *inputs;  /* the paths of all files that are read */
@@ -34,9 +36,14 @@ void print_help(void);
 /* Whether no other input or output is that file. `option` is the one that names it, if any. */
 bool is_free_for_output(const struct options *options, const char *path, const char *const *option);
 
+static inline bool is_wide(const struct options *options)
+{
+    return options->cgroup || options->traces_all;
+}
+
 static inline bool has_target(const struct options *options)
 {
-    return options->pid || options->command;
+    return options->pids->len || options->command || is_wide(options);
 }
 
 static inline bool names_contracts(const struct options *options)

@@ -196,6 +196,7 @@ static bool play_recording(struct playback *playback, const GPtrArray *paths)
         struct recording_header header = recording_header(recording);
 
         playback->pid = header.pid;
+        playback->is_recording = true;
         playback->listener.is_attached = header.was_attached;
         begin(playback, 0, header.start_us);
         is_whole = play_entries(playback, recording);

@@ -20,8 +20,8 @@ struct playback {
     /* What `play` leaves. */
     struct engine *engine; /* the caller frees it, unless it is NULL */
     struct totals totals;
-    uint32_t pid; /* 0 for a log */
-    bool is_final;
+    uint32_t pid; /* of a recording's first target */
+    bool is_recording, is_final;
 };
 
 /* Checks that the logs are there, and reads and binds -f and -e. */

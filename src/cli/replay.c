@@ -30,13 +30,15 @@ static bool on_flag(const struct flag *flag, void *context)
 {
     struct replay *replay = context;
     const struct code_place *site = recall_site(&replay->recall, flag->caller);
-    uint32_t pid = replay->playback.pid;
+    bool is_recording = replay->playback.is_recording;
 
     if (reporter_suppresses(&replay->reporter, flag, site))
         return false;
     report_flag(&replay->reporter,
-                &(struct flag_report){flag, .pid = pid, .site = site,
-                                      .shows_data = !pid || replay->reporter.options->show_data});
+                &(struct flag_report){
+                    flag, .pid = is_recording ? pid_of_flag(flag, replay->playback.pid) : 0,
+                    .site = site,
+                    .shows_data = !is_recording || replay->reporter.options->show_data});
     return true;
 }
 

@@ -47,10 +47,8 @@ bool reporter_open(struct reporter *reporter, const struct options *options, con
 void reporter_begin(struct reporter *reporter)
 {
 
-    FOR_EACH (struct stream, stream, reporter->job->network.streams) {
-        reporter->event_names[stream->event->index] = event_names_of(stream);
+    FOR_EACH (struct stream, stream, reporter->job->network.streams)
         reporter->emitted |= (uint64_t)stream->is_emitted << stream->event->index;
-    }
     FOR_EACH_POINTER (struct named_log, log, reporter->logs)
         sink_share_clock(&log->sink, reporter->sink);
 }
@@ -80,6 +78,10 @@ void report_row(struct reporter *reporter, const struct row *row)
     for (uint64_t rest = row->labels & reporter->emitted; rest; rest &= rest - 1) {
         int index = __builtin_ctzll(rest);
 
+        /* Only now are the columns of a function that was loaded later sure to be known. */
+        if (!reporter->event_names[index].event)
+            reporter->event_names[index] =
+                event_names_of(stream_at(&reporter->job->network, index));
         reporter->writer->event(reporter->sink, stream_at(&reporter->job->network, index),
                                 &reporter->event_names[index], row);
     }
@@ -101,10 +103,25 @@ bool reporter_suppresses(struct reporter *reporter, const struct flag *flag,
     bool is_known =
         flag->measure->statistic->kind != DECLARED_EVENT &&
         is_suppressed(reporter->options->suppressions, contract_name(flag->measure->statistic),
-                      contract ? contract->point.name : NULL, site);
+                      contract ? contract->point.label : NULL, site);
 
     reporter->suppressed += is_known && !flag->is_provisional;
     return is_known;
+}
+
+uint32_t pid_of_flag(const struct flag *flag, uint32_t otherwise)
+{
+    int key = key_index(flag->measure->keys, "pid");
+
+    if (flag->row)
+        return flag->row->pid;
+    if (key < 0)
+        return otherwise;
+
+    const struct expression *named = ELEMENT(struct field, flag->measure->keys, key)->expression;
+    return named->kind == EXPRESSION_NAME || is_named(named->operands[0], "row")
+               ? datum_to_value(flag->key->values[key]).bits
+               : otherwise;
 }
 
 void report_flag(struct reporter *reporter, const struct flag_report *report)

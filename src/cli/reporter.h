@@ -18,7 +18,7 @@ struct reporter {
 /* Opens the files that responses name. */
 bool reporter_open(struct reporter *reporter, const struct options *options, const struct job *job,
                    struct sink *sink);
-/* Once the events' columns are settled, and the sink's clock has started. */
+/* Once the sink's clock has started. */
 void reporter_begin(struct reporter *reporter);
 void reporter_flush(struct reporter *reporter);
 /* False if a record could not be written to a named file. */
@@ -29,6 +29,8 @@ void report_violation(struct reporter *reporter, const struct violation *violati
 /* Counts it, if so. */
 bool reporter_suppresses(struct reporter *reporter, const struct flag *flag,
                          const struct code_place *site);
+/* That of its row, or else of its key. */
+uint32_t pid_of_flag(const struct flag *flag, uint32_t otherwise);
 void report_flag(struct reporter *reporter, const struct flag_report *report);
 void report_statistics(struct reporter *reporter, struct engine *engine, bool as_panel);
 /* Adds the engine's counts, prints the summary, and gives the exit status that they call for. */

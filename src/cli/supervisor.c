@@ -8,9 +8,20 @@
 #include <unistd.h>
 
 #define GRACE_NS 2000000000 /* for a started program to end after a signal, before it is killed */
-#define STALL_MS 3000       /* for which a reader may take nothing after a signal */
+#define STALL_NS 3000000000 /* for which a reader may take nothing after a signal */
 
-enum { TARGET, SIGNALS, READER, REQUESTS, WATCHED };
+enum { NOTICES, STOPS, SIGNALS, READER, REQUESTS, WATCHED };
+
+/* A program passes signals on to its children as it sees fit, unless it is gone or is to be killed.
+ */
+static void signal_started(const struct supervisor *supervisor, int number)
+{
+    const struct follower *follower = supervisor->follower;
+
+    FOR_EACH_TRACEE (tracee, &follower->roster.live)
+        if (tracee->is_root || follower->root_has_exited || number == SIGKILL)
+            pidfd_send_signal(tracee->process->pidfd, number, NULL, 0);
+}
 
 /* Returns whether to go on tracing, which we do while a started program ends. */
 static bool begin_stopping(struct supervisor *supervisor, int signal_number)
@@ -18,7 +29,7 @@ static bool begin_stopping(struct supervisor *supervisor, int signal_number)
     if (!supervisor->options->command)
         return false;
     if (signal_number)
-        pidfd_send_signal(supervisor->process->pidfd, signal_number, NULL, 0);
+        signal_started(supervisor, signal_number);
     if (!supervisor->is_stopping || signal_number == SIGKILL)
         supervisor->deadline_ns = signal_number == SIGKILL ? 0 : monotonic_ns() + GRACE_NS;
     supervisor->is_stopping = true;
@@ -43,23 +54,20 @@ static bool end_early(struct supervisor *supervisor)
     return begin_stopping(supervisor, supervisor->is_stopping ? SIGKILL : SIGTERM);
 }
 
-static void watch_until_done(struct supervisor *supervisor)
+static void watch_until_done(struct supervisor *supervisor, struct pollfd *watched)
 {
-    struct pollfd watched[WATCHED] = {[TARGET] = {supervisor->process->pidfd, POLLIN, 0},
-                                      [SIGNALS] = {supervisor->signals, POLLIN, 0},
-                                      [READER] = {supervisor->output, 0, 0},
-                                      [REQUESTS] = {supervisor->requests, POLLIN, 0}};
+    struct follower *follower = supervisor->follower;
     int64_t review_ns = monotonic_ns();
 
-    for (bool goes_on = true; goes_on;) {
-        if (review_ns && monotonic_ns() >= review_ns)
-            review_ns = tracer_review(supervisor->tracer);
+    for (bool goes_on = true; goes_on && (follower->everyone || follower->roster.live.length);) {
         if (poll(watched, WATCHED,
                  milliseconds_until(earlier_deadline(review_ns, supervisor->deadline_ns))) < 0)
             continue;
-        if (watched[TARGET].revents) {
-            goes_on = false;
-        } else if (watched[SIGNALS].revents) {
+        if (watched[NOTICES].revents || watched[STOPS].revents)
+            follower_serve(follower);
+        if (monotonic_ns() >= review_ns)
+            review_ns = tracer_review(supervisor->tracer);
+        if (watched[SIGNALS].revents) {
             goes_on = begin_stopping(supervisor, take_signal(supervisor));
         } else if (watched[READER].revents || watched[REQUESTS].revents) {
             watched[READER].fd = watched[REQUESTS].fd = -1;
@@ -72,21 +80,27 @@ static void watch_until_done(struct supervisor *supervisor)
 
 /* The last records wait for a slow reader, but after a signal not for one that has stopped reading.
  */
-static void watch_last_records(struct supervisor *supervisor)
+static void watch_last_records(struct supervisor *supervisor, struct pollfd *watched)
 {
-    struct pollfd watched[] = {{supervisor->signals, POLLIN, 0}, {supervisor->requests, POLLIN, 0}};
     uint64_t written = g_atomic_pointer_get(supervisor->written);
+    int64_t progress_ns = monotonic_ns();
     eventfd_t unused;
 
+    watched[READER].fd = -1;
+    watched[REQUESTS].fd = supervisor->requests;
     while (!g_atomic_int_get(&supervisor->is_dismissed)) {
-        int ready = poll(watched, G_N_ELEMENTS(watched), supervisor->was_signalled ? STALL_MS : -1);
-
-        if (watched[0].revents)
+        poll(watched, WATCHED,
+             supervisor->was_signalled ? milliseconds_until(progress_ns + STALL_NS) : -1);
+        follower_serve(supervisor->follower);
+        if (watched[SIGNALS].revents)
             take_signal(supervisor);
-        if (watched[1].revents)
+        if (watched[REQUESTS].revents)
             eventfd_read(supervisor->requests, &unused);
-        if (ready == 0 && written == g_atomic_pointer_get(supervisor->written) &&
-            poll(&(struct pollfd){supervisor->output, POLLOUT, 0}, 1, 0) == 0) {
+        if (!supervisor->was_signalled || watched[SIGNALS].revents ||
+            written != g_atomic_pointer_get(supervisor->written) ||
+            poll(&(struct pollfd){supervisor->output, POLLOUT, 0}, 1, 0) != 0)
+            progress_ns = monotonic_ns();
+        if (monotonic_ns() >= progress_ns + STALL_NS) {
             report_error(
                 "the reader has stopped reading, so the last records and the summary are lost");
             _exit(EXIT_FAILED);
@@ -95,23 +109,58 @@ static void watch_last_records(struct supervisor *supervisor)
     }
 }
 
-static void *supervise(void *context)
+static void *finish_detaching(void *context)
 {
     struct supervisor *supervisor = context;
 
-    watch_until_done(supervisor);
-    __atomic_store_n(&supervisor->end_ns, monotonic_ns(), __ATOMIC_RELAXED);
-    tracer_detach(supervisor->tracer);
+    tracer_await_detaching(supervisor->tracer);
     eventfd_write(supervisor->detached, 1);
-    watch_last_records(supervisor);
     return NULL;
 }
 
-void supervisor_start(struct supervisor *supervisor)
+struct writing {
+    struct supervisor *supervisor;
+    int (*write)(void *context);
+    void *context;
+};
+
+static void *write_and_dismiss(void *context)
 {
+    const struct writing *writing = context;
+    int status = writing->write(writing->context);
+
+    g_atomic_int_set(&writing->supervisor->is_dismissed, true);
+    supervisor_request_stop(writing->supervisor);
+    return GINT_TO_POINTER(status);
+}
+
+int supervise(struct supervisor *supervisor, int (*write)(void *context), void *context)
+{
+    struct follower *follower = supervisor->follower = tracer_follower(supervisor->tracer);
+    struct writing writing = {supervisor, write, context};
+
     supervisor->detached = eventfd(0, EFD_CLOEXEC);
     supervisor->requests = eventfd(0, EFD_CLOEXEC);
-    supervisor->thread = g_thread_new("supervisor", supervise, supervisor);
+
+    struct pollfd watched[WATCHED] = {
+        [NOTICES] = {ring_buffer__epoll_fd(follower->notices), POLLIN, 0},
+        [STOPS] = {follower->seizure.stops, POLLIN, 0},
+        [SIGNALS] = {supervisor->signals, POLLIN, 0},
+        [READER] = {supervisor->output, 0, 0},
+        [REQUESTS] = {supervisor->requests, POLLIN, 0}};
+    GThread *writer = g_thread_new("writer", write_and_dismiss, &writing);
+    watch_until_done(supervisor, watched);
+    __atomic_store_n(&supervisor->end_ns, monotonic_ns(), __ATOMIC_RELAXED);
+    tracer_begin_detaching(supervisor->tracer);
+
+    GThread *detacher = g_thread_new("detach", finish_detaching, supervisor);
+    watch_last_records(supervisor, watched);
+    g_thread_join(detacher);
+
+    int status = GPOINTER_TO_INT(g_thread_join(writer));
+    close(supervisor->detached);
+    close(supervisor->requests);
+    return status;
 }
 
 void supervisor_request_stop(struct supervisor *supervisor)
@@ -122,13 +171,4 @@ void supervisor_request_stop(struct supervisor *supervisor)
 int64_t supervisor_end(const struct supervisor *supervisor)
 {
     return __atomic_load_n(&supervisor->end_ns, __ATOMIC_RELAXED);
-}
-
-void supervisor_dismiss(struct supervisor *supervisor)
-{
-    g_atomic_int_set(&supervisor->is_dismissed, true);
-    supervisor_request_stop(supervisor);
-    g_thread_join(supervisor->thread);
-    close(supervisor->detached);
-    close(supervisor->requests);
 }

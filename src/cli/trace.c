@@ -1,7 +1,7 @@
 /* A live run, from attaching to the summary. */
 #include <poll.h>
 #include <string.h>
-#include <sys/pidfd.h>
+
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -13,6 +13,7 @@
 
 #define PANEL_INTERVAL_NS NS_PER_SECOND /* on a terminal, unless --every gives another */
 
+#define MOST_DESCRIPTORS (1 << 20)
 #define BACKLOG_GRACE_NS 3000000000 /* after a signal, for the rows that are still queued */
 
 struct run {
@@ -21,6 +22,7 @@ struct run {
     struct reporter reporter;
     struct sink *recording; /* NULL without --record */
     struct job job;
+    struct targets targets;
     struct plan plan;
     struct tracer *tracer;
     struct feed *feed;
@@ -62,13 +64,16 @@ static bool may_respond(const struct run *run, const struct flag *flag)
 static bool take_flag(const struct flag *flag, void *context)
 {
     struct run *run = context;
-    const struct process *process = run->plan.process;
-    struct flag_report report = {flag, process->pid, run->options->show_data,
-                                 .response = flag->measure->statistic->responses.strongest};
+    struct follower *follower = tracer_follower(run->tracer);
+    /* Among several processes, a timer's flag is about none unless its key says so. */
+    struct flag_report report = {
+        flag, pid_of_flag(flag, follower->roster.ever == 1 ? run->plan.root : 0),
+        run->options->show_data, .response = flag->measure->statistic->responses.strongest};
+    uint32_t serial = flag->row ? flag->row->serial : 0;
     struct code_place site;
 
     if (flag->caller.kind) {
-        site = tracer_site(run->tracer, (uint64_t)flag->caller.integer);
+        site = tracer_site(run->tracer, serial, (uint64_t)flag->caller.integer);
         report.site = &site;
         if (run->recording)
             record_site(run->recording, (uint64_t)flag->caller.integer, &site);
@@ -78,7 +83,7 @@ static bool take_flag(const struct flag *flag, void *context)
     if (!report.response && flag->measure->temporal)
         report.response = run->options->response;
     if (report.response == RESPONSE_KILL && may_respond(run, flag))
-        report.is_killed = pidfd_send_signal(process->pidfd, SIGKILL, NULL, 0) == 0;
+        report.is_killed = follower_signal(follower, (pid_t)report.pid, serial, SIGKILL);
     report_flag(&run->reporter, &report);
     return true;
 }
@@ -179,10 +184,9 @@ static int finish(struct run *run)
             feed_discard_backlog(run->feed);
     struct totals totals = tracer_finish(run->tracer);
 
-    if (run->options->command)
-        totals.has_exited = waitpid(run->plan.process->pid, &totals.wait_status, 0) > 0;
     struct engine *engine = feed_snapshot(run->feed);
-    bool is_final = totals.has_exited && !run->supervisor.ended_the_target;
+    bool is_final = !run->plan.is_wide && !tracer_follower(run->tracer)->roster.live.length &&
+                    !run->supervisor.ended_the_target;
     engine_finish(engine, is_final);
     report_statistics(&run->reporter, engine, false);
     feed_add_totals(run->feed, &totals);
@@ -194,6 +198,8 @@ static int finish(struct run *run)
     }
 
     enum exit_status status = report_summary(&run->reporter, engine, &totals);
+    if (!plan_has_found_all(&run->plan, NULL))
+        return EXIT_FAILED;
     if (status != EXIT_CLEAN)
         return status;
     /* Dying of our own signal is no status of the program's. */
@@ -203,7 +209,32 @@ static int finish(struct run *run)
     return shell_status(totals.wait_status);
 }
 
-static bool get_ready(struct run *run, struct process *process)
+static bool may_kill(const struct options *options, const struct specification *specification)
+{
+    enum response strongest = options->response;
+
+    FOR_EACH_POINTER (const struct contract, contract, specification->contracts)
+        strongest = MAX(strongest, contract->responses.strongest);
+    FOR_EACH_POINTER (const struct statistic, statistic, specification->statistics)
+        strongest = MAX(strongest, statistic->responses.strongest);
+    return strongest > RESPONSE_LOG && !options->dry_run;
+}
+
+/* A function that is missing is an error, unless the target can still load it. */
+static bool has_enough(const struct run *run)
+{
+    const struct process *first = run->targets.roots->len ? run->targets.processes->pdata[0] : NULL;
+    bool may_come = !first;
+
+    FOR_EACH_POINTER (const struct process, process, run->targets.processes)
+        may_come = may_come || (process->executable && may_change(process, false));
+    if (!may_come)
+        return plan_has_found_all(&run->plan, first);
+    warn_of_missing(&run->plan, first);
+    return true;
+}
+
+static bool get_ready(struct run *run)
 {
     const struct options *options = run->options;
     struct tracer_settings settings = {
@@ -215,17 +246,16 @@ static bool get_ready(struct run *run, struct process *process)
         .verbose = options->verbose,
         .on_violation = write_violation,
         .feed = {options->limits,
-                 !options->no_follow,
+
                  write_row,
                  warn_of_full_table,
                  {write_reading, run, take_flag, look_for_losses, write_loss, !options->command,
                   options->every_row ? write_belief : NULL}}};
 
-    if (!plan_for(options, process, &run->job, &run->plan) ||
-        !tracer_attach(run->tracer = tracer_new(&settings, &run->plan)))
+    run->targets.may_signal = may_kill(options, &run->job.specification);
+    if (!plan_for(options, &run->targets, &run->job, &run->plan) || !has_enough(run) ||
+        !tracer_attach(run->tracer = tracer_new(&settings, &run->plan, &run->targets)))
         return false;
-    FOR_EACH_POINTER (const char, blind_spot, run->plan.blind_spots)
-        warn("%s", blind_spot);
     run->sink->name_address = tracer_name_address;
     run->sink->naming_context = run->tracer;
     sink_start_clock(run->sink);
@@ -233,13 +263,13 @@ static bool get_ready(struct run *run, struct process *process)
     if (run->recording) {
         sink_share_clock(run->recording, run->sink);
         record_header(run->recording, run->job.specification.contracts, &run->job.network,
-                      process->pid, !options->command);
+                      run->plan.root, !options->command);
     }
     if (!(run->feed = tracer_activate(run->tracer, run->sink->start_ns)))
         return false;
     run->supervisor = (struct supervisor){
         .options = options,
-        .process = process,
+
         .tracer = run->tracer,
         .output = run->sink->fd,
         .written = &run->sink->written,
@@ -247,36 +277,42 @@ static bool get_ready(struct run *run, struct process *process)
     return true;
 }
 
-static int trace(struct run *run, struct process *process, const sigset_t *stopping)
+static int write_all(void *context)
 {
-    if (!get_ready(run, process)) {
-        if (run->options->command)
-            launch_abandon(process->pid);
+    struct run *run = context;
+
+    write_until_detached(run);
+    return run->sink->has_failed ? EXIT_FAILED : finish(run);
+}
+
+static int trace(struct run *run, const sigset_t *stopping)
+{
+    if (get_ready(run))
+        run->reporter.writer->ready(run->sink, &run->plan);
+    if (!run->feed || run->sink->has_failed) {
+        targets_abandon(&run->targets);
         return EXIT_FAILED;
     }
+    if (run->options->command)
+        follower_release(tracer_follower(run->tracer));
     run->supervisor.signals = signalfd(-1, stopping, SFD_CLOEXEC);
-    supervisor_start(&run->supervisor);
-    run->reporter.writer->ready(run->sink, &run->plan);
-    if (run->options->command && run->sink->has_failed)
-        launch_abandon(process->pid);
-    else if (run->options->command)
-        launch_release(process);
-    write_until_detached(run);
 
-    int status = run->sink->has_failed ? EXIT_FAILED : finish(run);
-    supervisor_dismiss(&run->supervisor);
+    int status = supervise(&run->supervisor, write_all, run);
     close(run->supervisor.signals);
     return status;
 }
 
-/* Each module takes a descriptor, and on older kernels each probe does. */
+/* Each module and process takes descriptors, and on older kernels each probe in each process does.
+ */
 static void raise_descriptor_limit(void)
 {
     struct rlimit limit;
 
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
         limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
+        if (limit.rlim_max >= MOST_DESCRIPTORS ||
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_DESCRIPTORS, MOST_DESCRIPTORS}) != 0)
+            setrlimit(RLIMIT_NOFILE, &limit);
     }
 }
 
@@ -286,27 +322,34 @@ int command_trace(const struct options *options, struct sink *sink)
     struct run run = {
         .options = options, .sink = sink, .recording = options->record ? &recording : NULL};
     struct launch_options launch = {.stdout_to_stderr = sink->is_json && sink->fd == STDOUT_FILENO};
-    sigset_t stopping;
+    sigset_t stopping, blocked;
 
     if (!read_job(options, &run.job) || !take_models(options, &run.job, options->record != NULL) ||
         !kernel_is_usable() || !reporter_open(&run.reporter, options, &run.job, sink) ||
         (run.recording && !sink_open(&recording, options->record, FORMAT_JSON)))
         return EXIT_FAILED;
+    if (options->traces_all && !options->allows_changes &&
+        may_kill(options, &run.job.specification)) {
+        report_error("with --all, a response could kill any process on the machine; add "
+                     "--allow-changes if you mean that, or --dry-run");
+        return EXIT_FAILED;
+    }
     sigemptyset(&stopping);
     sigaddset(&stopping, SIGINT);
     sigaddset(&stopping, SIGTERM);
-    sigprocmask(SIG_BLOCK, &stopping, &launch.signal_mask);
+    blocked = stopping;
+    sigaddset(&blocked, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &blocked, &launch.signal_mask);
     launch.ignores_sigpipe = signal(SIGPIPE, SIG_IGN) == SIG_IGN;
 
-    struct process *process = open_target(options, launch);
-    if (!process)
+    if (!open_targets(options, &run.targets, launch))
         return EXIT_FAILED;
     raise_descriptor_limit();
 
-    int status = trace(&run, process, &stopping);
+    int status = trace(&run, &stopping);
     if (run.tracer)
         tracer_free(run.tracer);
-    process_close(process);
+
     if (run.recording)
         sink_close(&recording);
     return reporter_close(&run.reporter) && !recording.has_failed ? status : EXIT_FAILED;

@@ -109,7 +109,10 @@ static struct operand compile_fits(struct compiler *compiler, const struct expre
         return compile_error(compiler, pointer.span,
                              "fits takes a pointer first, and '%s' has type %s",
                              span_label(pointer.span), pointer.type->name);
-    compiler->program->uses_fits = true;
+    if (is_kernel_point(&compiler->contract->point))
+        return compile_error(
+            compiler, call->span,
+            "fits works only in user space; in the kernel, compare with sizeof(...)");
     if (compiler->moment == MOMENT_RETURN && compiler->check)
         compiler->routine->flags |= BINDING_FITS_AT_RETURN;
     return emit(compiler, (struct op){.code = OP_FITS}, &pointer, &need, &type_truth);

@@ -201,6 +201,8 @@ static void print_field(struct stream *stream, const char *name)
 
 static bool is_printable(const struct type *type)
 {
+    if (type && type->kind == TYPE_ARRAY)
+        return kind_of(type_pointer_to(type->target)) == DATUM_TEXT;
     return type && (type->kind == TYPE_INTEGER || type->kind == TYPE_POINTER) && type->size <= 8;
 }
 
@@ -236,7 +238,12 @@ static void compile_columns(struct compiler *compiler, struct stream *stream, si
         begin_part(compiler);
 
         struct operand value = compile_value(compiler, column->expression);
-        column->kind = kind_of(value.type);
+        if (column->kind && column->kind != kind_of(value.type) && compiler->environment)
+            compile_error(
+                compiler, value.span,
+                "'%s' has another type in each function of this name; write the signature out",
+                column->label);
+        column->kind = column->kind ?: kind_of(value.type);
         pack(compiler, value, words);
     }
     end_skip(compiler, skipped);

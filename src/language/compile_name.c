@@ -63,6 +63,31 @@ struct operand dereference(struct compiler *compiler, struct operand pointer)
                             .reg = in_register(compiler, pointer).reg};
 }
 
+static struct operand global_operand(struct compiler *compiler, struct global global)
+{
+    struct operand address = constant(global.type, global.value),
+                   module = constant(&type_size, value_unsigned(global.module));
+
+    compiler->routine->flags |= global.module ? BINDING_READS_GLOBALS : 0;
+    address = global.module
+                  ? emit(compiler, (struct op){.code = OP_GLOBAL}, &module, &address, global.type)
+                  : in_register(compiler, address);
+    address.place = PLACE_MEMORY;
+    return address;
+}
+
+static struct operand relative_text(struct compiler *compiler, struct parameter parameter)
+{
+    struct operand record = {.type = &type_size, .place = PLACE_REGISTER, .reg = REGISTER_STACK};
+    struct operand distance = {.type = type_standard("uint16_t"),
+                               .place = PLACE_MEMORY,
+                               .reg = REGISTER_STACK,
+                               .offset = parameter.offset};
+
+    return emit_arithmetic(compiler, ARITHMETIC_ADD, record, load(compiler, distance),
+                           parameter.type);
+}
+
 static struct operand parameter_operand(struct compiler *compiler, struct parameter parameter,
                                         struct span span)
 {
@@ -70,12 +95,25 @@ static struct operand parameter_operand(struct compiler *compiler, struct parame
         .type = parameter.type, .place = PLACE_PARAMETER, .parameter = parameter};
 
     if (parameter.location == LOCATION_GONE)
-        return compile_error(compiler, span, "the optimiser has removed the parameter '%s'",
+        return compile_error(compiler, span,
+                             compiler->contract->point.kind == POINT_USDT
+                                 ? "'%s' is where a probe cannot read it"
+                                 : "the optimiser has removed the parameter '%s'",
                              parameter.name);
-    if (parameter.location == LOCATION_STACK) {
+    if (parameter.location == LOCATION_CONSTANT)
+        return constant(parameter.type, value_extract(parameter.offset, 0, parameter.type->size * 8,
+                                                      parameter.type->is_signed));
+    if (parameter.location == LOCATION_GLOBAL)
+        return global_operand(compiler,
+                              (struct global){parameter.type, false,
+                                              value_unsigned(parameter.offset), parameter.module});
+    if (parameter.location == LOCATION_RELATIVE_TEXT)
+        return relative_text(compiler, parameter);
+    if (parameter.location == LOCATION_STACK || parameter.location == LOCATION_INDIRECT) {
         operand.place = PLACE_MEMORY;
-        operand.reg = REGISTER_STACK;
-        operand.offset = parameter.stack_offset;
+        operand.reg =
+            parameter.location == LOCATION_STACK ? REGISTER_STACK : parameter.registers[0];
+        operand.offset = parameter.offset;
         operand.read_at_entry = true;
     }
     return operand;
@@ -125,6 +163,7 @@ static bool find_row_field(struct compiler *compiler, const struct expression *n
         suggestion_consider(suggestion, row_fields[i].name);
         if (strcmp(name->text, row_fields[i].name) != 0)
             continue;
+        compiler->routine->flags |= field == ROW_CALLER ? BINDING_READS_CALLER : 0;
         if (field == ROW_DURATION && is_available_at_return_only(compiler, name))
             compiler->routine->flags |= BINDING_TIMED;
         *found = emit(compiler, (struct op){.code = OP_ROW, .mode = field}, NULL, NULL,
@@ -143,14 +182,10 @@ static struct operand compile_global(struct compiler *compiler, const struct exp
     if (!environment)
         return anything(compiler);
     if (environment->find_global(environment, name->text, &global)) {
-        struct operand operand = constant(global.type, global.value);
-
-        if (!global.is_constant) {
-            operand = in_register(compiler, operand);
-            operand.type = resolve_type(compiler, global.type, name->name_span);
-            operand.place = PLACE_MEMORY;
-        }
-        return operand;
+        if (global.is_constant)
+            return constant(global.type, global.value);
+        global.type = resolve_type(compiler, global.type, name->name_span);
+        return global_operand(compiler, global);
     }
     if (!compiler->signature_is_known)
         return compile_error(compiler, name->name_span,

@@ -268,8 +268,8 @@ bool network_build(struct network *network, struct specification *specification,
                        "declare this first, as in 'var %s = 0'", assignment->variable->text);
     FOR_EACH_POINTER (const struct event, event, specification->events) {
         struct stream stream = {.event = event,
-                                .columns = keep_array(sizeof(struct column)),
-                                .printed = keep_array(sizeof(unsigned)),
+                                .columns = keep_fixed_array(sizeof(struct column), MAX_ROW_COLUMNS),
+                                .printed = keep_fixed_array(sizeof(unsigned), MAX_ROW_COLUMNS),
                                 .sends_rows = is_recorded,
                                 .sends_misses = is_recorded};
 

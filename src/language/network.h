@@ -127,6 +127,9 @@ struct measure {
     const struct measure *owner; /* whose memory it reads: its own, or an equal table's */
 };
 
+/* More than fit in a live row. A function that is loaded later may add some during the run. */
+#define MAX_ROW_COLUMNS 128
+
 struct stream {
     const struct event *event;
     GArray *columns;

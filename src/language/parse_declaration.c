@@ -48,6 +48,46 @@ void open_block(struct parser *parser)
     parser_expect(parser, "{");
 }
 
+static const struct {
+    const char *prefix;
+    enum point_kind kind;
+    const char *group; /* what that is called, if it has one */
+} point_kinds[] = {{"kernel", POINT_KERNEL},
+                   {"syscall", POINT_SYSTEM_CALL},
+                   {"tracepoint", POINT_TRACEPOINT, "a tracepoint's group"},
+                   {"usdt", POINT_USDT, "a provider"}};
+
+static const char *parse_point_part(struct parser *parser, const char *what)
+{
+    return (parser->token->kind == TOKEN_STRING ? parser_next(parser)
+                                                : parser_expect_word(parser, what))
+        ->text;
+}
+
+/* After the prefix and its colon. */
+static void parse_prefixed_point(struct parser *parser, const struct token *prefix,
+                                 struct probe_point *point)
+{
+    struct suggestion suggestion = {.typed = prefix->text};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(point_kinds); i++) {
+        suggestion_consider(&suggestion, point_kinds[i].prefix);
+        if (!token_is(prefix, point_kinds[i].prefix))
+            continue;
+        point->kind = point_kinds[i].kind;
+        if (point_kinds[i].group) {
+            point->group = parse_point_part(parser, point_kinds[i].group);
+            parser_expect(parser, ":");
+        }
+        point->name = parse_point_part(parser, "a name");
+        return;
+    }
+    parser_error(
+        parser, prefix->span,
+        "a probe point starts with kernel:, syscall:, tracepoint:, usdt: or \"libfoo.so\":%s",
+        suggestion_text(&suggestion));
+}
+
 static struct probe_point parse_probe_point(struct parser *parser)
 {
     const struct token *first = parser->token;
@@ -60,13 +100,14 @@ static struct probe_point parse_probe_point(struct parser *parser)
         point = (struct probe_point){.address = first->number};
     } else if (first->kind == TOKEN_STRING && parser_accept(parser, ":")) {
         point.library = first->text;
-        point.name = parser_expect_word(parser, "a function's name")->text;
-    } else if (token_is(parser->token, ":") || token_is(parser->token, ".")) {
-        parser_error(
-            parser, first->span,
-            "a probe point is a user-space function: NAME, \"libfoo.so\":NAME or 0xADDRESS");
+        point.name = parse_point_part(parser, "a function's name");
+    } else if (parser_accept(parser, ":") || token_is(parser->token, ".")) {
+        parse_prefixed_point(parser, first, &point);
     }
     point.span = parser_span_from(parser, first->span);
+    point.label = point.name && (point.kind == POINT_FUNCTION || point.kind == POINT_KERNEL)
+                      ? point.name
+                      : span_text(point.span);
     return point;
 }
 
@@ -198,7 +239,7 @@ struct contract *parse_probe(struct parser *parser)
 
     contract->summary = comment_above(parser->token[-1].span);
     contract->point = parse_probe_point(parser);
-    contract->name = contract->point.name ?: span_text(contract->point.span);
+    contract->name = contract->point.name ?: contract->point.label;
     contract->checks = keep_array(sizeof(struct check));
     contract->shown = keep_list();
     contract->running = keep_list();

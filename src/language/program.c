@@ -5,7 +5,8 @@
 
 struct program program_new(const struct network *network)
 {
-    return (struct program){.checks = keep_array(sizeof(struct compiled_check)),
+    return (struct program){.checks = keep_fixed_array(sizeof(struct compiled_check), MAX_CHECKS),
+                            .subjects = keep_array(sizeof(struct subject)),
                             .literals = keep_list(),
                             .network = network};
 }
@@ -14,6 +15,34 @@ struct routine routine_new(void)
 {
     return (struct routine){.entry = keep_array(sizeof(struct op)),
                             .exit = keep_array(sizeof(struct op))};
+}
+
+uint16_t program_subject(struct program *program, struct subject subject)
+{
+    FOR_EACH (struct subject, known, program->subjects)
+        if (known->contract == subject.contract && strcmp(known->function, subject.function) == 0)
+            return known - ELEMENT(struct subject, program->subjects, 0);
+    g_array_append_val(program->subjects, subject);
+    return program->subjects->len - 1;
+}
+
+/* A contract may rename and retype what a tracepoint or a USDT probe has, in the same order. */
+static void take_locations(struct compiler *compiler, const struct signature *fixed)
+{
+    GArray *own = compiler->signature.parameters;
+
+    if (own->len > fixed->parameters->len)
+        compile_error(compiler, compiler->contract->point.span, "this has only %u arguments: %s",
+                      fixed->parameters->len, (char *)keep(signature_text(fixed)));
+    for (guint i = 0; i < MIN(own->len, fixed->parameters->len); i++) {
+        struct parameter *parameter = ELEMENT(struct parameter, own, i),
+                         placed = *ELEMENT(struct parameter, fixed->parameters, i);
+
+        placed.name = parameter->name;
+        if (placed.type->kind != TYPE_ARRAY && parameter->type->size <= placed.type->size)
+            placed.type = parameter->type;
+        *parameter = placed;
+    }
 }
 
 /* The contract's own signature, else the built-in contract's, else the one in DWARF. */
@@ -28,9 +57,9 @@ static void choose_signature(struct compiler *compiler, const struct contract *c
     needs_result &= !contract->is_built_in;
 
     const struct signature *found = NULL;
-    if (!chosen || (needs_result && !chosen->result)) {
+    if (!chosen || (needs_result && !chosen->result) || contract->point.kind != POINT_FUNCTION) {
         found = environment ? environment->signature(environment) : NULL;
-        if (!found && contract->point.name)
+        if (!found && contract->point.name && contract->point.kind == POINT_FUNCTION)
             found = library_signature(contract->point.name);
     }
     chosen = chosen ?: found;
@@ -47,7 +76,17 @@ static void choose_signature(struct compiler *compiler, const struct contract *c
             resolve_type(compiler, compiler->signature.result, contract->point.span);
     FOR_EACH (struct parameter, parameter, compiler->signature.parameters)
         parameter->type = resolve_type(compiler, parameter->type, contract->point.span);
+    if (found && found->fixes_locations)
+        take_locations(compiler, found);
     abi_place_parameters(&compiler->signature);
+}
+
+bool watches_return(const struct contract *contract)
+{
+    FOR_EACH (struct check, check, contract->checks)
+        if (check->moments & MOMENT_RETURN)
+            return true;
+    return contract->event && contract->event->moment == MOMENT_RETURN;
 }
 
 struct compiler new_compiler(struct program *program, struct routine *routine,
@@ -61,6 +100,10 @@ struct compiler new_compiler(struct program *program, struct routine *routine,
                                 .function = function};
 
     choose_signature(&compiler, contract);
+    if (watches_return(contract) &&
+        (contract->point.kind == POINT_USDT || contract->point.kind == POINT_TRACEPOINT))
+        compile_error(&compiler, contract->point.span,
+                      "this is a single point, which does not return; use 'pre' or 'call'");
     return compiler;
 }
 
@@ -88,7 +131,10 @@ static void compile_check(struct compiler *compiler, struct compiled_check check
     check.kernel.registers = compiler->next_register;
     if (check.moment == MOMENT_RETURN)
         compiler->routine->flags |= BINDING_RETURNS;
-    g_array_append_val(checks, check);
+    check.kernel.subject =
+        program_subject(compiler->program, (struct subject){check.contract, check.function});
+    if (!compiler->failed)
+        g_array_append_val(checks, check);
     compiler->check = NULL;
 }
 

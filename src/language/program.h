@@ -8,6 +8,7 @@ struct global {
     const struct type *type;
     bool is_constant; /* an enumerator: `value` is its value, not its address */
     struct value value;
+    uint32_t module; /* the number of the one that the address is in; 0 in the kernel */
 };
 
 /* What a target can say about the names in a contract. */
@@ -57,16 +58,24 @@ struct routine {
     int old_values;
 };
 
+/* What a suppression can name. */
+struct subject {
+    const struct contract *contract;
+    const char *function;
+};
+
 struct program {
-    GArray *checks;
+    GArray *checks, *subjects;
     GPtrArray *literals;
     size_t op_count;
-    bool uses_fits;
+    bool uses_fits; /* in any contract, even one whose function comes later */
     const struct network *network;
 };
 
 struct program program_new(const struct network *network);
 struct routine routine_new(void);
+bool watches_return(const struct contract *contract);
+uint16_t program_subject(struct program *program, struct subject subject);
 
 /* Without an environment, this checks all that can be known without a target. */
 bool compile_contract(struct program *program, struct routine *routine,

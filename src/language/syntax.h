@@ -63,12 +63,22 @@ struct responses {
     const char *log_path; /* where `log` also writes, or NULL */
 };
 
+enum point_kind { POINT_FUNCTION, POINT_USDT, POINT_KERNEL, POINT_SYSTEM_CALL, POINT_TRACEPOINT };
+
 struct probe_point {
     struct span span;
+    enum point_kind kind;
+    const char *label;   /* what records call its function */
+    const char *group;   /* a tracepoint's, or a USDT probe's provider */
     const char *library; /* NULL: wherever the target binds the name */
     const char *name;    /* NULL: `address` in the executable */
     uint64_t address;
 };
+
+static inline bool is_kernel_point(const struct probe_point *point)
+{
+    return point->kind >= POINT_KERNEL;
+}
 
 struct event;
 

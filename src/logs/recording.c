@@ -195,7 +195,7 @@ bool recording_bind(struct recording *recording, struct specification *specifica
     }
     recording->network = network;
     recording->cells = keep(g_new0(struct datum, recording->places->len));
-    recording->row.pid = recording_header(recording).pid;
+
     return true;
 }
 
@@ -247,6 +247,9 @@ static struct row *read_row(struct recording *recording)
     row->number++;
     row->time = MAX(row->time, json_integer_value(json_object_get(recording->record, "ns")));
     row->tid = (uint32_t)json_integer_value(json_object_get(recording->record, "tid"));
+    row->pid = (uint32_t)json_number_value(json_object_get(recording->record, "pid")
+                                               ?: json_object_get(recording->header, "pid"));
+    row->inner_pid = (uint32_t)json_integer_value(json_object_get(recording->record, "ns_pid"));
     row->labels = row->present = 0;
     FOR_EACH (struct stream, stream, recording->network->streams) {
         const json_t *values =

@@ -7,8 +7,9 @@ struct row {
     int64_t time;
     uint64_t number; /* from 1 */
     uint32_t pid, tid;
-    uint64_t labels;  /* a mask of the events that it is */
-    uint64_t present; /* and of those whose columns it has */
+    uint32_t inner_pid, serial; /* in its own namespace, and of its program; each may be 0 */
+    uint64_t labels;            /* a mask of the events that it is */
+    uint64_t present;           /* and of those whose columns it has */
     const struct datum *columns[MAX_EVENTS];
 };
 

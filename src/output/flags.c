@@ -46,7 +46,7 @@ static void json_put_violation(struct sink *sink, const struct flag_report *repo
 
     json_put_text(sink, "contract", contract_name(statistic));
     json_put_text(sink, "check", statistic->check_name ?: statistic->name);
-    json_put_text(sink, "function", statistic->contract ? statistic->contract->point.name : NULL);
+    json_put_text(sink, "function", statistic->contract ? statistic->contract->point.label : NULL);
     json_put_text(sink, "condition", flag->measure->temporal->text);
     json_put_text(sink, "at", flag->row ? "row" : "end");
     if (flag->comm.kind)
@@ -98,10 +98,10 @@ void json_write_flag(struct sink *sink, const struct flag_report *report)
     json_put_key(sink, flag->measure, flag->key);
     if (flag->row)
         json_put_count(sink, "row", flag->row->number);
-    if (report->pid)
+    if (flag->row && flag->row->pid)
+        json_put_ids(sink, flag->row->pid, flag->row->tid, flag->row->inner_pid);
+    else if (report->pid)
         json_put_count(sink, "pid", report->pid);
-    if (flag->row && flag->row->tid)
-        json_put_count(sink, "tid", flag->row->tid);
     json_put_flag(sink, "incomplete", flag->is_incomplete);
     if (flag->probability) {
         json_put_probability(sink, "probability", flag->probability);

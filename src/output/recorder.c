@@ -60,7 +60,7 @@ void record_row(struct sink *sink, const struct network *network, const struct r
 {
     json_begin_record(sink, "row");
     json_put_count(sink, "ns", row->time - sink->start_ns);
-    json_put_count(sink, "tid", row->tid);
+    json_put_ids(sink, row->pid, row->tid, row->inner_pid);
     json_open(sink, "events", '{');
     FOR_EACH (struct stream, stream, network->streams) {
         if (!has_label(row->present, stream->event->index))

@@ -13,7 +13,7 @@ struct event_names {
 
 struct flag_report {
     const struct flag *flag;
-    uint32_t pid; /* 0 for a log */
+    uint32_t pid; /* of the process that it is about, or 0 */
     bool shows_data, is_killed;
     const struct code_place *site;
     enum response response;
@@ -53,6 +53,7 @@ void text_write_belief(struct sink *sink, const struct belief_report *report);
 void json_put_probability(struct sink *sink, const char *key,
                           const struct probability *probability);
 void text_put_probability(struct sink *sink, const struct probability *probability);
+void json_put_ids(struct sink *sink, uint32_t pid, uint32_t tid, uint32_t inner_pid);
 void json_put_place(struct sink *sink, const char *key, const struct code_place *place);
 void json_put_key(struct sink *sink, const struct measure *measure, const struct key *key);
 void text_put_datum(struct sink *sink, struct datum datum);
@@ -80,8 +81,12 @@ static const struct loss_description loss_descriptions[LOSS_CAUSES] = {
     [LOSS_CALL_TABLE] = {"call_table", "returns of calls that found the table of open calls full"},
     [LOSS_RETURN_DEPTH] = {"return_depth", "returns of calls nested more than 64 deep"},
     [LOSS_HEAP_TABLE] = {"heap_table", "heap blocks that found the table of blocks full"},
-    [LOSS_DESCENDANT] = {"descendants", "child processes, which were not traced"},
-    [LOSS_EXEC] = {"exec", "programs started by exec, which were not traced"},
+    [LOSS_DESCENDANT] = {"descendants", "child processes that got their probes late, or never"},
+    [LOSS_EXEC] = {"exec", "programs that got their probes late, or never"},
+    [LOSS_LIBRARY] = {"library", "libraries that got their probes late"},
+    [LOSS_UNPREPARED] = {"unprepared", "calls by processes that could not wait for their tables"},
+    [LOSS_UNPLANNED] = {"unplanned", "processes in which a contract could not be probed"},
+    [LOSS_MISSED] = {"missed", "hits that the kernel skipped"},
     [LOSS_CUT_RECORDING] = {"cut_recording", "ends of recordings, which were never written"},
     [LOSS_PRUNED] = {"pruned", "verdicts left undecided; raise --configurations"},
     [LOSS_MAIN_THREAD] = {"main_thread_exit",

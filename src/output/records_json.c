@@ -16,7 +16,9 @@ void json_put_function(struct sink *sink, const struct function *function,
     for (guint i = 0; binding && i < binding->contracts->len; i++)
         json_put_text(sink, NULL, ((const struct contract *)binding->contracts->pdata[i])->name);
     json_close(sink, ']');
-    json_put_text(sink, "module", function->module->path);
+    json_put_text(sink, "module", function->module ? function->module->path : "kernel");
+    if (!function->module)
+        return;
     json_put_address(sink, "entry", placement->entry);
     json_put_address(sink, "offset", placement->address);
     json_put_text(sink, "instruction", placement->mnemonic);
@@ -29,9 +31,12 @@ static void write_ready(struct sink *sink, const struct plan *plan)
     json_begin_record(sink, "ready");
     json_put_count(sink, "schema", SCHEMA);
     json_put_time(sink, sink->start_ns);
-    json_put_count(sink, "pid", plan->process->pid);
-    json_put_text(sink, "program", plan->process->executable->path);
-    json_put_text(sink, "heap", heap_mode_name(plan->heap));
+    if (plan->root) {
+        json_put_count(sink, "pid", plan->root);
+        json_put_text(sink, "program", plan->first_executable->path);
+    }
+    json_put_text(sink, "heap",
+                  heap_mode_name(plan->first_image ? plan->first_image->heap : HEAP_INSPECT));
     json_open(sink, "probes", '[');
     FOR_EACH_POINTER (struct function, function, plan->functions) {
         FOR_EACH_POINTER (struct binding, binding, function->bindings) {
@@ -42,6 +47,14 @@ static void write_ready(struct sink *sink, const struct plan *plan)
     }
     json_close(sink, ']');
     json_end_record(sink);
+}
+
+void json_put_ids(struct sink *sink, uint32_t pid, uint32_t tid, uint32_t inner_pid)
+{
+    json_put_count(sink, "pid", pid);
+    json_put_count(sink, "tid", tid);
+    if (inner_pid && inner_pid != pid)
+        json_put_count(sink, "ns_pid", inner_pid);
 }
 
 void json_put_place(struct sink *sink, const char *key, const struct code_place *place)
@@ -103,8 +116,7 @@ static void write_violation(struct sink *sink, const struct violation *violation
     json_put_time(sink, (int64_t)violation->time_ns);
     put_check(sink, violation->check);
     json_put_text(sink, "condition", violation->check->condition);
-    json_put_count(sink, "pid", violation->pid);
-    json_put_count(sink, "tid", violation->tid);
+    json_put_ids(sink, violation->pid, violation->tid, violation->inner_pid);
     json_put_text(sink, "comm", violation->comm);
     json_put_count(sink, "count", violation->count);
     json_open(sink, "values", '{');

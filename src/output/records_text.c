@@ -16,16 +16,26 @@ static const char *file_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+static bool is_in_plan(const struct plan *plan, const struct contract *contract)
+{
+    FOR_EACH_POINTER (struct binding, binding, plan->bindings)
+        if (g_ptr_array_find(binding->contracts, contract, NULL))
+            return true;
+    return false;
+}
+
 static void write_ready(struct sink *sink, const struct plan *plan)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-    FOR_EACH_POINTER (struct binding, binding, plan->bindings)
-        FOR_EACH_POINTER (struct contract, contract, binding->contracts)
-            if (!g_ptr_array_find_with_equal_func(names, contract->name, g_str_equal, NULL))
-                g_ptr_array_add(names, (void *)contract->name);
-    text_put(sink, FAINT, "Watching %s (pid %d): ", plan->process->executable->name,
-             plan->process->pid);
+    FOR_EACH_POINTER (struct contract, contract, plan->specification->contracts)
+        if ((!contract->is_built_in || is_in_plan(plan, contract)) &&
+            !g_ptr_array_find_with_equal_func(names, contract->name, g_str_equal, NULL))
+            g_ptr_array_add(names, (void *)contract->name);
+    if (plan->root)
+        text_put(sink, FAINT, "Watching %s (pid %d): ", plan->first_executable->name, plan->root);
+    else
+        text_put(sink, FAINT, "Watching: ");
     for (guint i = 0; i < MIN(names->len, MOST_NAMED_CONTRACTS); i++)
         text_put(sink, FAINT, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
     if (names->len > MOST_NAMED_CONTRACTS)

@@ -19,8 +19,7 @@ void json_write_event(struct sink *sink, const struct stream *stream,
     json_put_time(sink, row->time);
     json_put_escaped(sink, "name", names->event);
     if (row->pid) {
-        json_put_count(sink, "pid", row->pid);
-        json_put_count(sink, "tid", row->tid);
+        json_put_ids(sink, row->pid, row->tid, row->inner_pid);
     } else {
         json_put_count(sink, "row", row->number);
     }

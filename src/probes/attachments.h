@@ -1,4 +1,4 @@
-/* The plan's probes, in sets that are attached and detached as one. */
+/* The uprobes that each process has. They come in sets, which the budget can shed. */
 #pragma once
 
 #include "probes/kernel.h"
@@ -6,26 +6,48 @@
 
 struct probe_set {
     const char *name; /* NULL if it cannot be shed */
-    bool serves_allocator;
-    GArray *sites, *links;
-    GThread *closer; /* while its links are being closed */
+    bool serves_allocator, is_shed;
+    int closing; /* how many of its batches are being closed */
+    GArray *sites;
+};
+
+/* A process or, with a pid of 0, all of them. */
+struct holder {
+    pid_t pid;
+    struct site_set wanted, attached;
+    GPtrArray *batches;
 };
 
 struct attachments {
     struct tracer_bpf *bpf;
     const struct plan *plan;
     bool has_multi_links;
-    GArray *sets;
+    bool by_function; /* each function has a set of its own */
+    GPtrArray *sets, *set_of_site;
+    GHashTable *holders;
+    GThreadPool *closers;
+    GArray *other_links; /* to close with the last of these */
 };
 
-/* With `by_function`, each function has a set of its own, so that it can be shed. */
-struct attachments attachments_new(struct tracer_bpf *bpf, const struct plan *plan,
-                                   bool has_multi_links, bool by_function);
+void attachments_init(struct attachments *attachments, struct tracer_bpf *bpf,
+                      const struct plan *plan, bool has_multi_links, bool by_function);
 
-bool attach_all(struct attachments *attachments);
-void detach_all(struct attachments *attachments);
-
-/* 0 or a negative errno. */
-int attach_set(struct attachments *attachments, struct probe_set *set);
+struct holder *holder_new(struct attachments *attachments, pid_t pid);
 /* Returns at once: the breakpoints go within moments, but the kernel then waits much longer. */
-void detach_set(struct attachments *attachments, struct probe_set *set);
+void holder_free(struct attachments *attachments, struct holder *holder);
+/* How many functions' probes were new to it, or a negative errno. */
+int holder_attach(struct attachments *attachments, struct holder *holder,
+                  const struct site_set *sites);
+/* Takes out the return probes that it no longer wants, which could break a new program; or all
+ * probes. */
+void holder_drop_stale(struct attachments *attachments, struct holder *holder,
+                       const struct site_set *sites);
+
+void shed_set(struct attachments *attachments, struct probe_set *set);
+/* False while it is still being closed. */
+bool restore_set(struct attachments *attachments, struct probe_set *set);
+
+/* Begins to close everything. */
+void detach_all(struct attachments *attachments);
+/* Any thread can wait for that. */
+void await_detaching(struct attachments *attachments);

@@ -14,15 +14,13 @@ struct account {
     double recent_cost; /* in the last interval, or the last one before it was shed */
     double calls_per_ns;
     int64_t shed_ns;
-    bool is_shed, is_gone;
 };
 
 struct budget {
     struct attachments *attachments;
     double share, debt_ns;
     struct trap_costs traps;
-    clockid_t cpu_clock;
-    int64_t wall_ns, cpu_ns;
+    int64_t wall_ns;
     GArray *accounts;
 };
 
@@ -34,16 +32,20 @@ struct budget *budget_new(struct attachments *attachments, double share)
                               .share = share,
                               .debt_ns = -share * SAVED_UP_NS,
                               .accounts = keep_array(sizeof(struct account))};
-    if (!measure_trap_costs(attachments->has_multi_links, &budget->traps))
+    if (!measure_trap_costs(attachments->has_multi_links, attachments->other_links, &budget->traps))
         return NULL;
-    if (clock_getcpuclockid(attachments->plan->process->pid, &budget->cpu_clock) != 0)
-        budget->cpu_clock = CLOCK_MONOTONIC;
     budget->wall_ns = monotonic_ns();
-    budget->cpu_ns = clock_ns(budget->cpu_clock);
-    FOR_EACH (struct probe_set, set, attachments->sets)
-        if (set->name)
-            g_array_append_vals(budget->accounts, &(struct account){.set = set}, 1);
     return budget;
+}
+
+static void open_accounts(struct budget *budget)
+{
+    const GPtrArray *sets = budget->attachments->sets;
+
+    /* The first set cannot be shed. */
+    while (budget->accounts->len + 1 < sets->len)
+        g_array_append_vals(budget->accounts,
+                            &(struct account){sets->pdata[budget->accounts->len + 1]}, 1);
 }
 
 static void update_account(const struct budget *budget, struct account *account, int64_t elapsed)
@@ -64,7 +66,7 @@ static void update_account(const struct budget *budget, struct account *account,
     cost *= COST_SAMPLING;
     calls *= COST_SAMPLING;
     account->recent_cost = cost - account->cost;
-    if (!account->is_shed) {
+    if (!account->set->is_shed) {
         /* Without the probes, the target makes its calls that much faster. */
         account->calls_per_ns = (calls - account->calls) /
                                 fmax((double)elapsed - account->recent_cost, (double)elapsed / 10);
@@ -85,19 +87,10 @@ static void shed(struct budget *budget, struct account *account)
         warn("the probes are over their budget of %g%%, so %s is %s; --budget off keeps them all",
              budget->share * 100, account->set->name,
              account->set->serves_allocator ? "no longer probed" : "probed only part of the time");
-    account->is_shed = true;
-    account->is_gone = account->set->serves_allocator;
-    if (account->is_gone)
+    if (account->set->serves_allocator)
         g_atomic_int_set(&kernel->target.tracking, false);
     __sync_fetch_and_add(&kernel->losses[LOSS_BUDGET], 1);
-    detach_set(budget->attachments, account->set);
-}
-
-static void restore(struct budget *budget, struct account *account)
-{
-    FOR_EACH (guint, site, account->set->sites)
-        g_atomic_int_inc(&budget->attachments->bpf->bss->sites[*site].epoch);
-    account->is_shed = account->is_gone = attach_set(budget->attachments, account->set) != 0;
+    shed_set(budget->attachments, account->set);
 }
 
 static struct account *hottest_attached(const struct budget *budget)
@@ -105,26 +98,24 @@ static struct account *hottest_attached(const struct budget *budget)
     struct account *hottest = NULL;
 
     FOR_EACH (struct account, account, budget->accounts)
-        if (!account->is_shed && account->recent_cost > (hottest ? hottest->recent_cost : 0))
+        if (!account->set->is_shed && account->recent_cost > (hottest ? hottest->recent_cost : 0))
             hottest = account;
     return hottest;
 }
 
-void budget_review(struct budget *budget)
+void budget_review(struct budget *budget, int64_t cpu_ns)
 {
-    int64_t wall = monotonic_ns(), cpu = clock_ns(budget->cpu_clock),
-            elapsed = wall - budget->wall_ns;
+    int64_t wall = monotonic_ns(), elapsed = wall - budget->wall_ns;
     /* A target with several busy threads has that much more time to give. */
-    double allowance = budget->share * (double)MAX(elapsed, cpu - budget->cpu_ns),
-           attached_cost = 0;
+    double allowance = budget->share * (double)MAX(elapsed, cpu_ns), attached_cost = 0;
 
+    open_accounts(budget);
     budget->wall_ns = wall;
-    budget->cpu_ns = cpu;
     budget->debt_ns -= allowance;
     FOR_EACH (struct account, account, budget->accounts) {
         update_account(budget, account, elapsed);
         budget->debt_ns += account->recent_cost;
-        attached_cost += account->is_shed ? 0 : account->recent_cost;
+        attached_cost += account->set->is_shed ? 0 : account->recent_cost;
     }
     budget->debt_ns = fmax(budget->debt_ns, -budget->share * SAVED_UP_NS);
 
@@ -135,8 +126,8 @@ void budget_review(struct budget *budget)
         shed(budget, hottest);
     }
     FOR_EACH (struct account, account, budget->accounts)
-        if (budget->debt_ns <= 0 && account->is_shed && !account->is_gone)
-            restore(budget, account);
+        if (budget->debt_ns <= 0 && account->set->is_shed && !account->set->serves_allocator)
+            restore_set(budget->attachments, account->set);
 }
 
 void budget_add_totals(const struct budget *budget, struct totals *totals)
@@ -144,7 +135,7 @@ void budget_add_totals(const struct budget *budget, struct totals *totals)
     FOR_EACH (struct account, account, budget->accounts) {
         struct shed_total total = {account->set->name, account->shed_ns};
 
-        if (account->shed_ns || account->is_shed)
+        if (account->shed_ns || account->set->is_shed)
             g_array_append_val(totals->shed, total);
     }
     /* Calls that were under way when their probes went have returned unseen. */

@@ -10,6 +10,6 @@ struct budget;
 
 /* Measures what a trap costs on this machine. NULL after an error. */
 struct budget *budget_new(struct attachments *attachments, double share);
-/* Every BUDGET_INTERVAL_NS. */
-void budget_review(struct budget *budget);
+/* Every BUDGET_INTERVAL_NS, with the processor time that the target has had since the last. */
+void budget_review(struct budget *budget, int64_t cpu_ns);
 void budget_add_totals(const struct budget *budget, struct totals *totals);

@@ -1,16 +1,11 @@
-/* env.NAME and res.NAME: the target's surroundings and its use of resources, from /proc. */
+/* What /proc says of a process, for `env` and `res`. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "base/datum.h"
 
-struct context {
-    pid_t pid;
-    int64_t read_at;
-    GHashTable *values; /* by "env.NAME" or "res.NAME" */
-};
-
-struct context context_new(pid_t pid);
-/* As it was a moment ago, or when the target last could be read. Text lasts as long as the job. */
-struct datum context_value(struct context *context, const char *label);
+/* For the processes met most recently, by their serials. */
+GHashTable *contexts_new(void);
+/* A text lasts until a call for another process.  */
+struct datum context_value(GHashTable *contexts, pid_t pid, uint32_t serial, const char *label);

@@ -50,9 +50,14 @@ bool kernel_is_usable(void)
         return fail(
             "this kernel shows no BTF at /sys/kernel/btf/vmlinux; mount /sys, or boot a kernel "
             "with CONFIG_DEBUG_INFO_BTF");
-    if (access(UPROBE_TYPE_FILE, R_OK) != 0)
-        return fail("this kernel has no uprobes; boot one with CONFIG_UPROBE_EVENTS");
     return true;
+}
+
+bool kernel_has_uprobes(void)
+{
+    return access("/sys/bus/event_source/devices/uprobe/type", R_OK) == 0 ||
+           fail("this kernel has no uprobes, so only probes in the kernel work; boot one with "
+                "CONFIG_UPROBE_EVENTS");
 }
 
 bool kernel_has_uprobe_multi(void)

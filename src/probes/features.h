@@ -8,6 +8,7 @@
 
 /* Names the first privilege or feature that is missing. */
 bool kernel_is_usable(void);
+bool kernel_has_uprobes(void);
 bool kernel_has_uprobe_multi(void);
 
 /* A program that does nothing, but for a call of a helper that needs CAP_PERFMON. */

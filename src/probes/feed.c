@@ -22,7 +22,7 @@ struct feed {
     struct engine *engine;
     struct ring_buffer *ring;
     struct sampler sampler;
-    struct context context;
+    GHashTable *contexts;
     struct row row;
     struct datum *values;
     uint64_t sending_misses; /* a mask of events */
@@ -68,7 +68,10 @@ static int take_row(void *context, void *data, size_t size)
     feed->late_rows += row->time <= feed->clock;
     row->time = MAX(row->time, feed->clock + 1);
     row->number++;
-    row->tid = message->tid;
+    row->pid = message->who.pid;
+    row->tid = message->who.tid;
+    row->inner_pid = message->who.inner_pid;
+    row->serial = message->who.serial;
     row->labels = message->labels & message->events;
     row->present = message->events & (message->labels | feed->sending_misses);
     for (uint64_t rest = row->present; rest; rest &= rest - 1) {
@@ -76,7 +79,8 @@ static int take_row(void *context, void *data, size_t size)
 
         row->columns[stream->event->index] = next;
         FOR_EACH (struct column, column, stream->columns)
-            *next++ = column->is_context ? context_value(&feed->context, column->label)
+            *next++ = column->is_context ? context_value(feed->contexts, (pid_t)row->pid,
+                                                         row->serial, column->label)
                                          : unpack_datum(&words, column->kind);
     }
     engine_step(feed->engine, row);
@@ -90,13 +94,13 @@ struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
 {
     struct feed *feed = KEEP_NEW(struct feed);
     const struct network *network = plan->program.network;
-    size_t columns = 0;
+    uint32_t root = plan->root;
 
     *feed = (struct feed){.bpf = bpf,
                           .network = network,
                           .settings = *settings,
 
-                          .row.pid = plan->process->pid,
+                          .contexts = contexts_new(),
                           .has_warned = keep(g_new0(bool, network->measures->len))};
     if (sends_rows(network) &&
         !(feed->ring = ring_buffer__new(bpf_map__fd(bpf->maps.rows), take_row, feed, NULL))) {
@@ -105,14 +109,16 @@ struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
     }
     FOR_EACH (struct stream, stream, network->streams) {
         feed->sending_misses |= (uint64_t)stream->sends_misses << stream->event->index;
-        columns += stream->columns->len;
+
         FOR_EACH (struct column, column, stream->columns)
-            if (column->is_context && !feed->context.values)
-                feed->context = context_new(plan->process->pid);
+            /* The first process is read now, in case it is gone by its first row. */
+            if (column->is_context && root)
+                context_value(feed->contexts, (pid_t)root,
+                              bpf->bss->processes[find_slot(bpf->bss->processes, root)].serial,
+                              column->label);
     }
-    feed->values = keep(g_new(struct datum, columns + 1));
-    FOR_EACH_POINTER (const struct measure, measure, network->measures)
-        bpf->bss->statistics[measure->index] = measure->settings;
+    feed->values = keep(g_new(struct datum, (size_t)MAX_ROW_COLUMNS * network->streams->len + 1));
+
     feed->engine = engine_new(network, settings->limits, start, settings->listener);
     feed->sampler = sampler_new(network, bpf_map__fd(bpf->maps.sample_rates));
     if (feed->sampler.is_needed)
@@ -144,8 +150,7 @@ void feed_note_losses(struct feed *feed)
 
     for (int cause = 0; cause < LOSS_CAUSES; cause++)
         if (kernel->losses[cause] && cause != LOSS_RING_FULL && cause != LOSS_TABLE_FULL &&
-            cause != LOSS_HEAP_TABLE &&
-            (cause != LOSS_DESCENDANT || feed->settings.follows_children))
+            cause != LOSS_HEAP_TABLE)
             engine_note_loss(feed->engine, cause == LOSS_ROW_RING_FULL);
     FOR_EACH (struct stream, stream, feed->network->streams)
         if (kernel->omissions[stream->event->index].unknown)

@@ -14,7 +14,7 @@ struct feed;
 
 struct feed_settings {
     struct engine_limits limits;
-    bool follows_children;
+
     void (*on_row)(const struct row *row, void *context);
     void (*on_full_table)(const struct measure *measure, size_t capacity);
     struct engine_listener listener;

@@ -36,7 +36,7 @@ struct found_buffer {
 struct violation {
     const struct compiled_check *check;
     uint64_t time_ns, count;
-    uint32_t pid, tid;
+    uint32_t pid, tid, inner_pid;
     const char *comm;
     enum response response;
     bool is_killed, is_prevented;

@@ -1,15 +1,8 @@
 /* The loaded BPF object, for the files in this folder. */
 #pragma once
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
-
+#include "kernel/skeletons.h"
 #include "shared/messages.h"
-#include "shared/sites.h"
+#include "shared/processes.h"
 
-#ifdef __clang_analyzer__
-/* The analyser assumes that no function in a system header frees its argument. */
-void destroy_skeleton(struct bpf_object_skeleton *skeleton);
-#define bpf_object__destroy_skeleton destroy_skeleton
-#endif
 #include "tracer.skel.h"

@@ -2,13 +2,11 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
+
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "probes/features.h"
-
-#define MAX_CLOSING_THREADS 128
 
 /* libbpf has a wrapper from 1.3 on. */
 int link_uprobes(int program, const struct uprobe_batch *batch)
@@ -21,6 +19,7 @@ int link_uprobes(int program, const struct uprobe_batch *batch)
                  .attach_type = ATTACH_UPROBE_MULTI,
                  .path = batch->path,
                  .offsets = batch->offsets,
+                 .semaphores = batch->semaphores,
                  .cookies = batch->cookies,
                  .count = batch->count,
                  .on_return = batch->on_return,
@@ -30,24 +29,21 @@ int link_uprobes(int program, const struct uprobe_batch *batch)
     return link < 0 ? -errno : link;
 }
 
-static int link_perf_event(int program, const struct uprobe_batch *batch, uint32_t index)
+int open_perf_event(struct perf_event_attr attributes, pid_t pid)
 {
-    g_autofree char *type = NULL;
+    attributes.size = sizeof(attributes);
+    attributes.disabled = true;
 
-    if (!g_file_get_contents(UPROBE_TYPE_FILE, &type, NULL, NULL))
-        return -EOPNOTSUPP;
-    struct perf_event_attr attributes = {.size = sizeof(attributes),
-                                         .type = strtoul(type, NULL, 10),
-                                         .config = batch->on_return,
-                                         .uprobe_path = (uint64_t)batch->path,
-                                         .probe_offset = batch->offsets[index]};
-    int event =
-        (int)syscall(SYS_perf_event_open, &attributes, batch->pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    if (event < 0)
-        return -errno;
+    int event = (int)syscall(SYS_perf_event_open, &attributes, pid ?: -1, pid ? -1 : 0, -1,
+                             PERF_FLAG_FD_CLOEXEC);
+    return event < 0 ? -errno : event;
+}
 
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = batch->cookies[index]);
-    int link = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
+int link_perf_event(int program, int event, uint64_t cookie)
+{
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+    int link = event < 0 ? event : bpf_link_create(program, event, BPF_PERF_EVENT, &options);
+
     close(event);
     return link;
 }
@@ -55,7 +51,7 @@ static int link_perf_event(int program, const struct uprobe_batch *batch, uint32
 int attach_uprobes(int program, const struct uprobe_batch *batch, bool multi, GArray *links)
 {
     for (uint32_t i = 0; i < (multi ? MIN(batch->count, 1) : batch->count); i++) {
-        int link = multi ? link_uprobes(program, batch) : link_perf_event(program, batch, i);
+        int link = multi ? link_uprobes(program, batch) : open_uprobe_event(program, batch, i);
 
         if (link < 0)
             return link;
@@ -69,7 +65,6 @@ static void close_link(void *link, void *unused)
     close(*(int *)link);
 }
 
-/* Each close waits for RCU grace periods, and threads can wait for the same ones. */
 void close_links(GArray *links)
 {
     GThreadPool *pool = g_thread_pool_new(close_link, NULL, MAX_CLOSING_THREADS, false, NULL);

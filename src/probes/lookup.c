@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "target/symbols.h"
+#include "target/usdt.h"
 #include "x86/frames.h"
 #include "x86/resolver.h"
+#include "x86/usdt_arguments.h"
 
 static bool version_is_used(const struct process *process, const struct symbol *symbol)
 {
@@ -121,8 +123,9 @@ const char *find_clone(const struct process *process, const char *name)
     return NULL;
 }
 
-static void report_missing_function(const struct process *process, const struct probe_point *point,
-                                    struct module *library)
+static const char *describe_missing_function(const struct process *process,
+                                             const struct probe_point *point,
+                                             struct module *library)
 {
     struct suggestion suggestion = {.typed = point->name};
     const char *clone = find_clone(process, point->name), *cure;
@@ -139,24 +142,54 @@ static void report_missing_function(const struct process *process, const struct 
     else if (suggestion.best)
         cure = suggestion_text(&suggestion);
     else
-        cure = "; attach once its library is loaded, install debug symbols, or probe it by address";
-    span_error(point->span, "%s has no function '%s'%s", library ? library->name : "the target",
-               point->name, cure);
+        cure = "; install debug symbols, or probe it by address";
+    return keep(g_strdup_printf("%s has no function '%s'%s", library ? library->name : "the target",
+                                point->name, cure));
 }
 
-static struct module *find_library(const struct process *process, const struct probe_point *point)
+static struct module *find_library(const struct process *process, const char *name)
 {
-    struct suggestion suggestion = {.typed = point->library};
-
-    FOR_EACH_POINTER (struct module, module, process->modules) {
-        if (module_is_called(module, point->library))
+    FOR_EACH_POINTER (struct module, module, process->modules)
+        if (module_is_called(module, name))
             return module;
-        suggestion_consider(&suggestion, module->name);
-    }
-    span_error(point->span, "the target has not loaded '%s'%s", point->library,
-               suggestion.best ? suggestion_text(&suggestion)
-                               : "; 'contrace list -p PID' shows what it has");
     return NULL;
+}
+
+const char *describe_absence(const struct process *process, const struct probe_point *point)
+{
+    struct module *library = point->library ? find_library(process, point->library) : NULL;
+    struct suggestion suggestion = {.typed = point->library ?: point->label};
+
+    if (point->kind != POINT_USDT && (library || !point->library))
+        return describe_missing_function(process, point, library);
+    FOR_EACH_POINTER (struct module, module, process->modules) {
+        const GArray *notes = module_usdt_notes(module);
+
+        suggestion_consider(&suggestion, module->name);
+        FOR_EACH (struct usdt_note, note, notes)
+            suggestion_consider(&suggestion,
+                                keep(g_strjoin(":", "usdt", note->provider, note->name, NULL)));
+    }
+    return keep(g_strdup_printf("the target has %s '%s'%s",
+                                point->library ? "not loaded" : "no probe", suggestion.typed,
+                                suggestion.best ? suggestion_text(&suggestion)
+                                                : "; 'contrace list -p PID' shows what it has"));
+}
+
+static void add_usdt_probes(struct module *module, const struct probe_point *point,
+                            GArray *definitions)
+{
+    const GArray *notes = module_usdt_notes(module);
+
+    FOR_EACH (struct usdt_note, note, notes) {
+        struct definition definition = {module, point->label, note->address, note->address,
+                                        POINT_USDT};
+
+        if (strcmp(note->provider, point->group) != 0 || strcmp(note->name, point->name) != 0)
+            continue;
+        definition.signature = usdt_signature(module, note->arguments, definition.words);
+        g_array_append_val(definitions, definition);
+    }
 }
 
 /* A breakpoint in the middle of an instruction would corrupt the target. */
@@ -183,13 +216,6 @@ static bool add_by_address(struct module *executable, const struct probe_point *
     return true;
 }
 
-bool module_is_go(const struct module *module)
-{
-    GElf_Shdr header;
-
-    return elf_find_section(module->elf, ".go.buildinfo", &header) != NULL;
-}
-
 static bool are_usable(const GArray *definitions, const struct probe_point *point)
 {
     FOR_EACH (struct definition, definition, definitions) {
@@ -214,25 +240,23 @@ GArray *find_definitions(const struct process *process, const struct contract *c
 {
     const struct probe_point *point = &contract->point;
     GArray *definitions = keep_array(sizeof(struct definition));
-    struct module *library = NULL;
-
-    if (!point->name) {
+    if (point->kind == POINT_USDT) {
+        FOR_EACH_POINTER (struct module, module, process->modules)
+            add_usdt_probes(module, point, definitions);
+    } else if (!point->name) {
         if (!add_by_address(process->executable, point, definitions))
             return NULL;
     } else if (point->library) {
-        if (!(library = find_library(process, point)))
-            return NULL;
-        for (enum reach reach = REACH_EXPORTED; reach <= REACH_ANY && !definitions->len; reach++)
+        struct module *library = find_library(process, point->library);
+
+        for (enum reach reach = REACH_EXPORTED; library && reach <= REACH_ANY && !definitions->len;
+             reach++)
             add_definitions(process, library, point->name, reach, definitions);
     } else if (contract->is_built_in) {
         /* A program's own `read` is some other function. */
         definitions = find_linked_function(process, point->name);
     } else {
         definitions = find_by_name(process, point->name);
-    }
-    if (point->name && !definitions->len && !contract->is_built_in) {
-        report_missing_function(process, point, library);
-        return NULL;
     }
     return are_usable(definitions, point) ? definitions : NULL;
 }

@@ -2,21 +2,27 @@
 #pragma once
 
 #include "language/syntax.h"
+#include "shared/code.h"
 #include "target/process.h"
 
 struct definition {
-    struct module *module;
+    struct module *module; /* NULL in the kernel */
     const char *name;
     uint64_t symbol; /* an IFUNC's resolver; otherwise the same as `entry` */
     uint64_t entry;
+    enum point_kind kind;
+    const struct signature *signature; /* NULL: from DWARF */
+    uint8_t words[ARGUMENT_REGISTERS]; /* a USDT probe's, for its site */
+    uint32_t tracepoints[2];           /* ids, for the entry and for the return */
 };
 
 /* What the target's calls to `name` reach through linking, in each version that it uses. */
 GArray *find_linked_function(const struct process *process, const char *name);
 
-/* NULL after an error. Empty only for a built-in contract. */
+/* For a point in user space. NULL after an error. */
 GArray *find_definitions(const struct process *process, const struct contract *contract);
+/* Why there are none, with a hint. */
+const char *describe_absence(const struct process *process, const struct probe_point *point);
 
 /* The optimiser's copies of the function, such as name.constprop.0; NULL if there are none. */
 const char *find_clone(const struct process *process, const char *name);
-bool module_is_go(const struct module *module);

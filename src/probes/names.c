@@ -12,7 +12,7 @@ static const struct signature *find_signature(const struct environment *environm
 {
     const struct definition *function = names_of(environment)->function;
 
-    return dwarf_signature(function->module, function->entry);
+    return function->signature ?: dwarf_signature(function->module, function->entry);
 }
 
 /* The function's own module, then the others in the order of linking. */
@@ -63,7 +63,7 @@ static bool read_static(const struct module *module, Dwarf_Die *die, struct glob
 
     if (!address || die_flag(die, DW_AT_external))
         return false;
-    *found = (struct global){type_of_die(die), false, value_unsigned(module->bias + address)};
+    *found = (struct global){type_of_die(die), false, value_unsigned(address), module->number};
     return true;
 }
 
@@ -86,20 +86,17 @@ static bool find_in_module(struct module *module, const char *name, Dwarf_Die *f
 static const struct type *type_of_symbol(struct module *module, const struct symbol *symbol,
                                          Dwarf_Die *declared)
 {
-    struct type untyped = {
-        .kind = TYPE_UNTYPED, .name = "integer", .size = symbol->end - symbol->start};
+    uint64_t size = symbol->end - symbol->start;
     const struct type *type = NULL;
     Dwarf_Die die;
 
     if (declared || find_in_module(module, symbol->name, &die))
         type = type_of_die(declared ?: &die);
     if (type && type->kind == TYPE_ARRAY && !type->size && type->target->size)
-        return type_array_of(type->target, untyped.size / type->target->size);
-    if (type && (type->size == untyped.size || type->kind == TYPE_NAMED))
+        return type_array_of(type->target, size / type->target->size);
+    if (type && (type->size == size || type->kind == TYPE_NAMED))
         return type;
-    if (untyped.size > 8 || __builtin_popcountll(untyped.size) != 1)
-        return type_array_of(&type_char, untyped.size);
-    return KEEP_COPY(untyped);
+    return type_of_size(size);
 }
 
 static bool find_symbol(const struct target_names *names, const char *name, Dwarf_Die *declared,
@@ -118,7 +115,7 @@ static bool find_symbol(const struct target_names *names, const char *name, Dwar
              ((own && own->is_exported) || module_is_libc_at(module, symbol->start))))
             continue;
         *found = (struct global){type_of_symbol(module, symbol, declared), false,
-                                 value_unsigned(module->bias + symbol->start)};
+                                 value_unsigned(symbol->start), module->number};
         return true;
     }
     return false;

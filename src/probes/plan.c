@@ -1,212 +1,217 @@
+/* Finds the contracts' functions in a process, and has each module's share of them planned. */
 #include "probes/plan.h"
 
-#include <string.h>
-
-#include "probes/names.h"
-#include "target/scopes.h"
-#include "target/symbols.h"
+#include "probes/kernel_points.h"
 #include "x86/resolver.h"
 
-struct function *plan_function(struct plan *plan, const struct definition *definition)
+void note_blind_spot(struct plan *plan, const char *format, ...)
 {
-    FOR_EACH_POINTER (struct function, function, plan->functions)
-        if (function->module == definition->module &&
-            function->placement.entry == definition->entry)
+    va_list values;
+
+    va_start(values, format);
+    char *text = keep(g_strdup_vprintf(format, values));
+    va_end(values);
+    if (!g_ptr_array_find_with_equal_func(plan->blind_spots, text, g_str_equal, NULL))
+        g_ptr_array_add(plan->blind_spots, text);
+}
+
+struct function *image_function(struct image *image, const struct definition *definition)
+{
+    FOR_EACH_POINTER (struct function, function, image->functions)
+        if (function->module == definition->module && function->kind == definition->kind &&
+            (function->module ? function->placement.entry == definition->entry
+                              : strcmp(function->name, definition->name) == 0))
             return function;
 
-    struct function *function = KEEP_NEW(struct function);
-    function->module = definition->module;
-    function->name = definition->name;
-    function->placement.entry = definition->entry;
-    function->bindings = keep_list();
-    function->aliases = keep_array(sizeof(struct alias));
-    function->exits = keep_array(sizeof(uint64_t));
-    g_ptr_array_add(plan->functions, function);
-    return function;
+    struct function function = {definition->module,
+                                definition->kind,
+                                definition->name,
+                                keep_list(),
+                                keep_array(sizeof(struct alias)),
+                                .placement.entry = definition->entry,
+                                .exits = keep_array(sizeof(uint64_t))};
+    g_ptr_array_add(image->functions, KEEP_COPY(function));
+    return image->functions->pdata[image->functions->len - 1];
 }
 
-static bool binding_is(const struct binding *binding, const char *name, uint64_t symbol)
+static bool mentions_fits(const struct expression *expression)
 {
-    return binding->definition.symbol == symbol ||
-           g_ptr_array_find_with_equal_func(binding->names, name, g_str_equal, NULL);
+    return is_call_of(expression, "fits");
 }
 
-static struct binding *plan_binding(struct plan *plan, const struct definition *definition)
+static bool has_fits(const struct expression *expression)
 {
-    struct function *function = plan_function(plan, definition);
-    struct binding *binding = NULL;
+    return expression && has_part(expression, mentions_fits);
+}
 
-    FOR_EACH_POINTER (struct binding, known, function->bindings)
-        if (binding_is(known, definition->name, definition->symbol))
-            binding = known;
-    if (!binding) {
-        binding = KEEP_NEW(struct binding);
-        *binding = (struct binding){plan->bindings->len, *definition, keep_list(), keep_list(),
-                                    routine_new()};
-        g_ptr_array_add(plan->bindings, binding);
-        g_ptr_array_add(function->bindings, binding);
+static bool uses_fits(const struct specification *specification, const struct network *network)
+{
+    bool is_used = false;
+
+    FOR_EACH_POINTER (const struct contract, contract, specification->contracts)
+        FOR_EACH (struct check, check, contract->checks)
+            is_used |= has_fits(check->condition);
+    FOR_EACH (struct stream, stream, network->streams) {
+        is_used |= has_fits(stream->event->condition);
+        FOR_EACH (struct field, field, stream->event->fields)
+            is_used |= has_fits(field->expression);
+        FOR_EACH (struct column, column, stream->columns)
+            is_used |= has_fits(column->expression);
     }
-    if (!g_ptr_array_find_with_equal_func(binding->names, definition->name, g_str_equal, NULL))
-        g_ptr_array_add(binding->names, (void *)definition->name);
-    return binding;
+    FOR_EACH_POINTER (const struct measure, measure, network->measures) {
+        FOR_EACH_POINTER (const struct formula, column, measure->columns)
+            is_used |= has_fits(column->expression);
+        FOR_EACH (struct field, key, measure->keys)
+            is_used |= has_fits(key->expression);
+    }
+    return is_used;
 }
 
-static bool is_also_inlined(const struct definition *definition)
+bool plan_begin(struct plan *plan, const struct network *network)
 {
-    g_autoptr(GArray) scopes = scopes_at(definition->module, definition->entry);
-    uint64_t inlining =
-        scopes->len > 1 ? die_number(ELEMENT(Dwarf_Die, scopes, 1), DW_AT_inline, 0) : 0;
+    struct image kernel = {keep_list()};
+    struct definition definition;
 
-    return inlining == DW_INL_inlined || inlining == DW_INL_declared_inlined;
-}
-
-static void note_blind_spots(struct plan *plan, const struct definition *definition)
-{
-    const char *clone = find_clone(plan->process, definition->name);
-    char *text = NULL;
-
-    if (clone)
-        text = g_strdup_printf(
-            "some calls of %s go to the optimiser's copy \"%s\", which needs a contract "
-            "of its own",
-            definition->name, clone);
-    else if (!strchr(definition->name, '.') && is_also_inlined(definition))
-        text = g_strdup_printf("%s is inlined in places, and no probe sees those calls",
-                               definition->name);
-    if (text)
-        g_ptr_array_add(plan->blind_spots, keep(text));
-}
-
-static bool plan_contract(struct plan *plan, const struct contract *contract)
-{
-    const GArray *definitions = find_definitions(plan->process, contract);
-
-    if (!definitions)
-        return false;
-    FOR_EACH (struct definition, definition, definitions) {
-        struct binding *binding = plan_binding(plan, definition);
-        struct target_names names = target_names(plan->process, definition);
-
-        if (g_ptr_array_find(binding->contracts, contract, NULL))
+    plan->program = program_new(network);
+    plan->program.uses_fits = uses_fits(plan->specification, network);
+    plan->bindings = keep_list();
+    plan->functions = keep_list();
+    plan->module_plans = keep_list();
+    plan->images =
+        keep_with(g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
+    plan->site_sets = g_array_set_size(keep_array(sizeof(struct site_set)), 1);
+    plan->probes = keep_array(sizeof(struct probe));
+    plan->blind_spots = keep_list();
+    FOR_EACH_POINTER (const struct contract, contract, plan->specification->contracts) {
+        program_subject(&plan->program, (struct subject){contract, contract->point.label});
+        plan->has_uprobes |= !is_kernel_point(&contract->point);
+        if (!is_kernel_point(&contract->point))
             continue;
-        if (plan->bindings->len > MAX_BINDINGS)
-            return fail("the contracts are on more than %d functions; split them over several runs",
-                        MAX_BINDINGS);
-        g_ptr_array_add(binding->contracts, (void *)contract);
-        if (!compile_contract(&plan->program, &binding->routine, contract, definition->name,
-                              &names.environment))
+        if (!find_kernel_definition(&contract->point, &definition))
             return false;
-        if (!module_is_libc_at(definition->module, definition->entry))
-            note_blind_spots(plan, definition);
+        add_contract(image_function(&kernel, &definition), &definition, contract);
+    }
+    FOR_EACH_POINTER (struct function, function, kernel.functions)
+        if (!compile_bindings(plan, NULL, function))
+            return false;
+    struct module_plan part = {.functions = kernel.functions};
+    return number_bindings(plan, &part) && adopt_module_plan(plan, &part);
+}
+
+bool plan_needs_layouts(const struct plan *plan)
+{
+    FOR_EACH_POINTER (const struct binding, binding, plan->bindings)
+        if (binding->definition.kind == POINT_SYSTEM_CALL &&
+            (plan->program.checks->len || binding->routine.flags & BINDING_READS_CALLER))
+            return true;
+    return plan->has_uprobes;
+}
+
+static bool find_functions(struct plan *plan, const struct process *process, struct image *image)
+{
+    FOR_EACH_POINTER (const struct contract, contract, plan->specification->contracts) {
+        if (is_kernel_point(&contract->point) ||
+            (!contract->point.name && process->executable != plan->first_executable))
+            continue;
+
+        const GArray *definitions = find_definitions(process, contract);
+        if (!definitions && plan->is_strict)
+            return false;
+        image->has_gaps |= !definitions;
+        for (guint i = 0; definitions && i < definitions->len; i++) {
+            const struct definition *definition = ELEMENT(struct definition, definitions, i);
+
+            add_contract(image_function(image, definition), definition, contract);
+            if (definition->symbol != definition->entry)
+                g_array_append_vals(image->ifuncs, definition, 1);
+        }
+    }
+    plan_allocator(plan, process, image);
+    return true;
+}
+
+/* Replaces the image's drafts of functions with those that are planned. */
+static bool plan_modules(struct plan *plan, const struct process *process, struct image *image,
+                         enum risk risk)
+{
+    GPtrArray *drafts = g_steal_pointer(&image->functions);
+
+    image->functions = keep_list();
+    FOR_EACH_POINTER (struct module, module, process->modules) {
+        GPtrArray *own = NULL;
+
+        FOR_EACH_POINTER (struct function, function, drafts)
+            if (function->module == module)
+                g_ptr_array_add(own = own ?: keep_list(), function);
+        if (!own)
+            continue;
+
+        const struct module_plan *part = plan_module(
+            plan, process, (struct module_plan){module, process->executable, risk, own});
+        if (part->has_gaps && plan->is_strict)
+            return false;
+        image->has_gaps |= part->has_gaps;
+        for (guint site = part->first_site; site < part->end_site; site++)
+            add_site(&image->sites, site);
+        if (part->end_site)
+            g_ptr_array_extend(image->functions, part->functions, NULL, NULL);
+        else
+            image->heap = HEAP_INSPECT; /* the allocator may be in it */
     }
     return true;
 }
 
-static bool is_planned(const struct plan *plan, const char *contract_name)
+static void number_site_set(struct plan *plan, struct image *image)
 {
-    FOR_EACH_POINTER (struct binding, binding, plan->bindings)
-        FOR_EACH_POINTER (struct contract, contract, binding->contracts)
-            if (strcmp(contract->name, contract_name) == 0)
-                return true;
-    return false;
-}
-
-static bool report_missing(const struct plan *plan, const char *what)
-{
-    struct module *executable = plan->process->executable;
-
-    if (!module_symbols(executable)->defined->len && plan->process->is_static)
-        return fail(
-            "%s is static and stripped, so contrace cannot find %s in it; install its debug "
-            "symbols, or write a contract on an address",
-            executable->name, what);
-    return fail("%s does not contain or load %s; 'contrace list -p PID' shows its functions",
-                executable->name, what);
-}
-
-static void add_alias(struct function *function, const char *name, uint64_t symbol)
-{
-    struct alias alias = {name, symbol, NO_BINDING};
-
-    FOR_EACH_POINTER (struct binding, binding, function->bindings)
-        if (binding_is(binding, name, symbol))
-            alias.binding = binding->index;
-    g_array_append_val(function->aliases, alias);
-}
-
-static bool has_ifunc_binding(const struct plan *plan, const struct module *module)
-{
-    FOR_EACH_POINTER (struct binding, binding, plan->bindings)
-        if (binding->definition.module == module &&
-            binding->definition.symbol != binding->definition.entry)
-            return true;
-    return false;
-}
-
-/* Finds the IFUNCs that chose the same code as one with a contract, as memmove does with memcpy. */
-static void find_shared_code(struct plan *plan, struct module *module)
-{
-    const GArray *symbols = module_symbols(module)->defined;
-    uint64_t resolver = 0, variant = 0;
-
-    FOR_EACH (struct symbol, symbol, symbols) {
-        if (symbol->type != STT_GNU_IFUNC)
-            continue;
-        if (symbol->start != resolver)
-            variant = resolve_ifunc(plan->process, module, symbol->start, symbol->name);
-        resolver = symbol->start;
-        FOR_EACH_POINTER (struct function, function, plan->functions)
-            if (function->module == module && function->placement.entry == variant)
-                add_alias(function, symbol->name, resolver);
+    while (image->site_set < plan->site_sets->len &&
+           memcmp(ELEMENT(struct site_set, plan->site_sets, image->site_set), &image->sites,
+                  sizeof(image->sites)) != 0)
+        image->site_set++;
+    if (image->site_set == MAX_SITE_SETS) {
+        note_blind_spot(
+            plan,
+            "the processes need more than %d different sets of probes, so some are not traced",
+            MAX_SITE_SETS);
+        *image = (struct image){keep_list(), image->ifuncs, .heap = HEAP_INSPECT, .has_gaps = true};
+    } else if (image->site_set == plan->site_sets->len) {
+        g_array_append_val(plan->site_sets, image->sites);
     }
 }
 
-static void keep_aliases_if_shared(struct function *function)
+static bool has_same_variants(const struct image *image, const struct process *process)
 {
-    bool is_shared = function->bindings->len > 1;
-
-    FOR_EACH (struct alias, alias, function->aliases)
-        is_shared |= alias->binding == NO_BINDING;
-    FOR_EACH_POINTER (struct binding, binding, function->bindings) {
-        /* A contract on the variant itself is about all of its calls. */
-        if (binding->definition.symbol == binding->definition.entry && function->bindings->len == 1)
-            is_shared = false;
-    }
-    if (!is_shared)
-        g_array_set_size(function->aliases, 0);
-}
-
-bool plan_make(struct plan *plan, struct process *process,
-               const struct specification *specification, const struct network *network,
-               enum heap_mode heap, bool needs_each)
-{
-    *plan = (struct plan){.process = process,
-                          .program = program_new(network),
-                          .bindings = keep_list(),
-                          .functions = keep_list(),
-                          .probes = keep_array(sizeof(struct probe)),
-                          .blind_spots = keep_list()};
-    FOR_EACH_POINTER (struct contract, contract, specification->contracts)
-        if (!plan_contract(plan, contract))
+    FOR_EACH (struct definition, ifunc, image->ifuncs)
+        if (resolve_ifunc(process, ifunc->module, ifunc->symbol, ifunc->name) != ifunc->entry)
             return false;
-    FOR_EACH_POINTER (struct contract, contract, specification->contracts)
-        if (needs_each && !is_planned(plan, contract->name))
-            return report_missing(plan, contract->name);
-    if (!plan->bindings->len)
-        return report_missing(plan, "any function of the string-copy family");
+    return true;
+}
 
-    FOR_EACH_POINTER (struct module, module, process->modules)
-        if (has_ifunc_binding(plan, module))
-            find_shared_code(plan, module);
-    FOR_EACH_POINTER (struct function, function, plan->functions)
-        keep_aliases_if_shared(function);
-    FOR_EACH_POINTER (struct binding, binding, plan->bindings) {
-        struct target_names names = target_names(process, &binding->definition);
+static GPtrArray *images_like(struct plan *plan, const struct process *process, enum risk risk)
+{
+    g_autoptr(GString) key = g_string_new(NULL);
 
-        if (!compile_events(&plan->program, &binding->routine, binding->contracts,
-                            binding->definition.name, &names.environment))
-            return false;
-    }
-    plan_allocator(plan, heap);
-    return plan_returns(plan, needs_each) && plan_sites(plan);
+    g_string_printf(key, "%d", risk);
+    FOR_EACH_POINTER (const struct module, module, process->modules)
+        g_string_append_printf(key, " %u", module->number);
+    if (!g_hash_table_contains(plan->images, key->str))
+        g_hash_table_insert(plan->images, keep(g_strdup(key->str)), keep_list());
+    return g_hash_table_lookup(plan->images, key->str);
+}
+
+const struct image *plan_image(struct plan *plan, struct process *process, enum risk risk)
+{
+    GPtrArray *similar = images_like(plan, process, risk);
+
+    FOR_EACH_POINTER (const struct image, image, similar)
+        if (has_same_variants(image, process))
+            return image;
+
+    struct image *image = KEEP_NEW(struct image);
+    *image = (struct image){keep_list(), keep_array(sizeof(struct definition))};
+    if (!find_functions(plan, process, image) || !plan_modules(plan, process, image, risk))
+        return NULL;
+    plan_waits(plan, process, &image->sites);
+    number_site_set(plan, image);
+    g_ptr_array_add(similar, image);
+    return image;
 }

@@ -33,42 +33,41 @@ static const struct {
     {"_ZdaPvm", ALLOCATOR_RELEASE, 0b1},
 };
 
-static const struct definition *linked_function(const struct plan *plan, const char *name)
+static const struct definition *linked_function(const struct process *process, const char *name)
 {
-    const GArray *definitions = find_linked_function(plan->process, name);
+    const GArray *definitions = find_linked_function(process, name);
     const struct definition *definition = LAST_ELEMENT(struct definition, definitions);
 
     return definition && definition->entry ? definition : NULL;
 }
 
-void plan_allocator(struct plan *plan, enum heap_mode heap)
+void plan_allocator(struct plan *plan, const struct process *process, struct image *image)
 {
     const struct definition *allocate =
-        plan->program.uses_fits ? linked_function(plan, "malloc") : NULL;
+        plan->program.uses_fits ? linked_function(process, "malloc") : NULL;
 
-    plan->heap = HEAP_INSPECT;
+    image->heap = HEAP_INSPECT;
     if (!allocate)
         return;
     const struct symbol *glibc = module_symbol(allocate->module, "__libc_malloc");
     bool is_in_libc = module_is_libc_at(allocate->module, allocate->entry);
-    plan->has_glibc_heap = is_in_libc && glibc && glibc->start == allocate->entry;
-    if (heap != HEAP_TRACK)
+    image->has_glibc_heap = is_in_libc && glibc && glibc->start == allocate->entry;
+    if (plan->wanted_heap != HEAP_TRACK)
         return;
     /* Its free may be inlined, and a block that is freed unseen would cause false alarms. */
     if (allocate->module->is_executable && !is_in_libc) {
-        g_ptr_array_add(plan->blind_spots,
-                        "the program has a malloc of its own, so heap sizes are unknown");
+        note_blind_spot(plan, "the program has a malloc of its own, so heap sizes are unknown");
         return;
     }
 
-    plan->heap = HEAP_TRACK;
+    image->heap = HEAP_TRACK;
     for (size_t i = 0; i < G_N_ELEMENTS(allocator_functions); i++) {
-        const struct definition *definition = linked_function(plan, allocator_functions[i].name);
+        const struct definition *definition = linked_function(process, allocator_functions[i].name);
 
         if (!definition || definition->module != allocate->module ||
             module_is_libc_at(definition->module, definition->entry) != is_in_libc)
             continue;
-        struct function *function = plan_function(plan, definition);
+        struct function *function = image_function(image, definition);
         function->allocator = allocator_functions[i].role;
         function->placement.used_arguments |= allocator_functions[i].used_arguments;
     }

@@ -29,12 +29,6 @@ static const char *const stack_walkers[] = {"__cxa_throw",
                                             "backtrace",
                                             NULL};
 
-enum risk {
-    RISK_NONE,
-    RISK_LATER, /* it may yet load such code */
-    RISK_NOW,
-};
-
 static enum risk module_risk(struct module *module)
 {
     if (module_is_libc(module))
@@ -49,14 +43,18 @@ static enum risk module_risk(struct module *module)
                : RISK_NONE;
 }
 
-static enum risk process_risk(const struct process *process)
+enum risk process_risk(const struct plan *plan, const struct process *process)
 {
-    enum risk risk = RISK_NONE;
+    enum risk risk = plan->is_wide ? RISK_NOW : RISK_NONE;
+    bool has_returns = false;
 
-    for (guint i = 0; i < process->modules->len && risk != RISK_NOW; i++) {
-        enum risk of_module = module_risk(process->modules->pdata[i]);
-
-        risk = MAX(risk, of_module);
+    FOR_EACH_POINTER (const struct contract, contract, plan->specification->contracts)
+        has_returns |= watches_return(contract);
+    FOR_EACH_POINTER (struct module, module, process->modules) {
+        if (!has_returns || risk == RISK_NOW)
+            break;
+        module->return_risk = module->return_risk ?: (int)module_risk(module);
+        risk = MAX(risk, (enum risk)module->return_risk);
     }
     return risk;
 }
@@ -104,19 +102,19 @@ static void choose_for_allocator(struct function *function, const struct flow *f
 }
 
 /* A contract that the user did not ask for by name is no reason to refuse the others. */
-static bool give_up_return(struct plan *plan, const struct function *function, bool needs_each)
+static bool give_up_return(struct plan *plan, struct module_plan *part,
+                           const struct function *function)
 {
-    if (needs_each)
+    part->has_gaps |= plan->needs_each;
+    if (plan->needs_each && plan->is_strict)
         return fail("%s returns through a jump to other code, and a return probe could crash this "
                     "program, which may "
                     "unwind or switch stacks; check its entry, or the function that it jumps to",
                     function->name);
     FOR_EACH_POINTER (struct binding, binding, function->bindings)
         binding->routine.flags &= ~BINDING_RETURNS;
-    g_ptr_array_add(
-        plan->blind_spots,
-        keep(g_strdup_printf("%s is not checked, since its return cannot be watched safely",
-                             function->name)));
+    note_blind_spot(plan, "%s is not checked, since its return cannot be watched safely",
+                    function->name);
     return true;
 }
 
@@ -128,39 +126,33 @@ static bool has_post_checks(const struct function *function)
     return false;
 }
 
-static bool reaches_other_function(const struct plan *plan, const struct function *function,
+static bool reaches_other_function(const struct module_plan *part, const struct function *function,
                                    const struct flow *flow)
 {
-    FOR_EACH_POINTER (struct function, other, plan->functions)
-        if (other != function && other->module == function->module &&
+    FOR_EACH_POINTER (struct function, other, part->functions)
+        if (other != function && other->kind == POINT_FUNCTION &&
             g_hash_table_contains(flow->reached, GSIZE_TO_POINTER(other->placement.entry)))
             return true;
     return flow->leaves_module;
 }
 
-bool plan_returns(struct plan *plan, bool needs_each)
+bool plan_returns(struct plan *plan, struct module_plan *part)
 {
-    enum risk risk = RISK_NONE;
+    FOR_EACH_POINTER (struct function, function, part->functions) {
+        if (function->kind != POINT_FUNCTION)
+            continue;
 
-    FOR_EACH_POINTER (struct function, function, plan->functions) {
-        if (has_post_checks(function)) {
-            risk = process_risk(plan->process);
-            break;
-        }
-    }
-    FOR_EACH_POINTER (struct function, function, plan->functions) {
         struct flow flow = explore_flow(function->module, function->placement.entry);
         bool is_possible = true;
 
-        function->forwards = reaches_other_function(plan, function, &flow);
+        function->forwards = reaches_other_function(part, function, &flow);
         function->placement.has_jump_table = flow.has_jump_table;
         if (function->allocator && function->allocator != ALLOCATOR_RELEASE)
             choose_for_allocator(function, &flow);
-        else if (has_post_checks(function) && can_swap(function, &flow, risk))
+        else if (has_post_checks(function) && can_swap(function, &flow, part->risk))
             function->return_method = RETURN_BY_SWAP;
         else if (has_post_checks(function))
-            is_possible =
-                watch_exits(function, &flow) || give_up_return(plan, function, needs_each);
+            is_possible = watch_exits(function, &flow) || give_up_return(plan, part, function);
         flow_free(&flow);
         if (!is_possible)
             return false;

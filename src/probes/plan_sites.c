@@ -3,49 +3,84 @@
 
 #include "probes/plan.h"
 #include "target/symbols.h"
+#include "target/usdt.h"
+#include "x86/startup.h"
 
-static struct probe *add_probe(struct plan *plan, struct module *module, uint64_t address,
-                               uint16_t flags)
+/* The kernel refuses two probes on one instruction unless they have the same semaphore. */
+static uint64_t semaphore_at(struct module *module, uint64_t address)
 {
-    struct probe probe = {
-        module, address, {.flags = flags, .binding = NO_BINDING}, is_emulated_at(module, address)};
+    const GArray *notes = module_usdt_notes(module);
 
-    g_array_append_val(plan->probes, probe);
-    return ELEMENT(struct probe, plan->probes, plan->probes->len - 1);
+    FOR_EACH (struct usdt_note, note, notes)
+        if (note->address == address)
+            return note->semaphore;
+    return 0;
 }
 
-static void place_module(const struct plan *plan, struct module *module)
+static struct probe *add_probe(struct plan *plan, struct module *module, uint64_t address,
+                               const struct function *function)
+{
+    struct probe probe = {module,
+                          address,
+                          module ? semaphore_at(module, address) : 0,
+                          {.binding = NO_BINDING},
+                          module && is_emulated_at(module, address),
+                          function};
+
+    g_array_append_val(plan->probes, probe);
+    return LAST_ELEMENT(struct probe, plan->probes);
+}
+
+static void place_module(const struct module_plan *part)
 {
     g_autoptr(GPtrArray) placements = g_ptr_array_new();
 
-    FOR_EACH_POINTER (struct function, function, plan->functions) {
-        if (function->module != module)
-            continue;
+    FOR_EACH_POINTER (struct function, function, part->functions) {
+        struct placement *placement = &function->placement;
+
         FOR_EACH_POINTER (struct binding, binding, function->bindings)
-            function->placement.used_arguments |= binding->routine.used_arguments;
-        function->placement.needs_return_address_on_top = function->return_method == RETURN_BY_SWAP;
-        g_ptr_array_add(placements, &function->placement);
+            placement->used_arguments |= binding->routine.used_arguments;
+        placement->needs_return_address_on_top = function->return_method == RETURN_BY_SWAP;
+        if (function->kind == POINT_FUNCTION) {
+            g_ptr_array_add(placements, placement);
+            continue;
+        }
+
+        const struct binding *binding = function->bindings->pdata[0];
+        place_at_entry(placement);
+        if (binding->routine.flags & BINDING_RETURNS)
+            function->return_method = RETURN_BY_SWAP;
+        if (function->kind != POINT_USDT)
+            continue;
+        memcpy(placement->arguments, binding->definition.words, sizeof(placement->arguments));
+        placement->mnemonic = "nop";
+        placement->is_emulated = true;
+        placement->stack_used = -(uint32_t)sizeof(uint64_t); /* as if it had called something */
     }
     if (placements->len)
-        place_probes(module, placements);
+        place_probes(part->module, placements);
 }
 
 static bool add_entry_probe(struct plan *plan, struct function *function)
 {
+    static const uint16_t flags_of_kinds[] = {
+        [POINT_USDT] = SITE_INLINE, [POINT_SYSTEM_CALL] = SITE_SYSTEM_CALL, [POINT_TRACEPOINT] = 0};
     const struct placement *placement = &function->placement;
 
-    if (!can_probe(function->module, placement->address))
+    if (function->module && !can_probe(function->module, placement->address))
         return fail(
             "the kernel cannot probe %s, which starts with a vector or invalid instruction; probe "
             "its caller",
             function->name);
     function->site = plan->probes->len;
 
-    struct site *site = &add_probe(plan, function->module, placement->address, SITE_ENTRY)->site;
-    site->flags |= (function->return_method == RETURN_BY_SWAP ? SITE_RETURN_PROBE : 0) |
-                   (function->aliases->len ? SITE_SHARED : 0) |
-                   (function->forwards ? SITE_FORWARDS : 0) |
-                   (module_is_libc_at(function->module, placement->entry) ? SITE_IN_LIBC : 0);
+    struct site *site = &add_probe(plan, function->module, placement->address, function)->site;
+    site->flags =
+        SITE_ENTRY | flags_of_kinds[function->kind] |
+        (function->return_method == RETURN_BY_SWAP ? SITE_RETURN_PROBE : 0) |
+        (function->aliases->len ? SITE_SHARED : 0) | (function->forwards ? SITE_FORWARDS : 0) |
+        (function->module && module_is_libc_at(function->module, placement->entry) ? SITE_IN_LIBC
+                                                                                   : 0);
     if (function->bindings->len)
         site->binding = ((struct binding *)function->bindings->pdata[0])->index;
     site->allocator = function->allocator;
@@ -54,17 +89,18 @@ static bool add_entry_probe(struct plan *plan, struct function *function)
     return true;
 }
 
-static void add_side_entrance(struct plan *plan, const struct function *function, uint64_t address)
+static void add_side_entrance(struct plan *plan, const struct module_plan *part,
+                              const struct function *function, uint64_t address)
 {
     struct probe *probe = NULL;
 
-    FOR_EACH (struct probe, other, plan->probes)
-        if (other->module == function->module && other->address == address &&
-            other->site.flags & SITE_ENTRY)
-            probe = other;
-    probe = probe ?: add_probe(plan, function->module, address, 0);
+    FOR_EACH_POINTER (const struct function, other, part->functions)
+        if (other->placement.address == address)
+            probe = ELEMENT(struct probe, plan->probes, other->site);
+    probe = probe ?: add_probe(plan, function->module, address, function);
     probe->site.flags |= SITE_SIDE_ENTRANCE;
     probe->site.leads_to = function->site;
+    probe->function = function;
 }
 
 /* The order of two probes on one instruction is the kernel's, so a lone ret gets a single site. */
@@ -72,30 +108,72 @@ static void add_exit(struct plan *plan, const struct function *function, uint64_
 {
     struct probe *probe = address == function->placement.address
                               ? ELEMENT(struct probe, plan->probes, function->site)
-                              : add_probe(plan, function->module, address, 0);
+                              : add_probe(plan, function->module, address, function);
 
     probe->site.flags |= SITE_EXIT;
     probe->site.leads_to = function->site;
 }
 
-bool plan_sites(struct plan *plan)
+static bool add_probes(struct plan *plan, const struct module_plan *part)
 {
-    const struct process *process = plan->process;
-    struct module *loader = process_module_at(process, process->loader_hook);
-
-    FOR_EACH_POINTER (struct module, module, process->modules)
-        place_module(plan, module);
-    FOR_EACH_POINTER (struct function, function, plan->functions)
+    FOR_EACH_POINTER (struct function, function, part->functions)
         if (!add_entry_probe(plan, function))
             return false;
-    FOR_EACH_POINTER (struct function, function, plan->functions) {
+    FOR_EACH_POINTER (struct function, function, part->functions) {
         FOR_EACH (uint64_t, address, function->placement.side_entrances)
-            add_side_entrance(plan, function, *address);
+            add_side_entrance(plan, part, function, *address);
         FOR_EACH (uint64_t, address, function->exits)
             add_exit(plan, function, *address);
     }
-    if (loader && can_probe(loader, process->loader_hook - loader->bias))
-        add_probe(plan, loader, process->loader_hook - loader->bias, SITE_LOADER);
     return plan->probes->len <= MAX_SITES ||
            fail("the contracts need more than %d probes; split them over several runs", MAX_SITES);
+}
+
+bool plan_sites(struct plan *plan, struct module_plan *part)
+{
+    guint first = plan->probes->len;
+
+    place_module(part);
+    if (!add_probes(plan, part)) {
+        g_array_set_size(plan->probes, first);
+        return false;
+    }
+    part->first_site = first;
+    part->end_site = plan->probes->len;
+    return true;
+}
+
+static void add_wait(struct plan *plan, const struct process *process, uint64_t address,
+                     uint16_t flag, struct site_set *sites)
+{
+    const struct mapped *mapped = process_mapped_at(process, address);
+    guint site = 0;
+
+    if (!mapped || !can_probe(mapped->module, address - mapped->bias))
+        return;
+    FOR_EACH (struct probe, probe, plan->probes) {
+        if (probe->module == mapped->module && probe->address == address - mapped->bias &&
+            probe->site.flags == flag)
+            break;
+        site++;
+    }
+    if (site == MAX_SITES)
+        return;
+    if (site == plan->probes->len)
+        add_probe(plan, mapped->module, address - mapped->bias, NULL)->site.flags = flag;
+    add_site(sites, site);
+}
+
+void plan_waits(struct plan *plan, struct process *process, struct site_set *sites)
+{
+    if (!plan->has_uprobes)
+        return;
+    add_wait(plan, process, process->loader_hook, SITE_LOADER, sites);
+    /* With --all, the next process that runs this program should wait too. */
+    if (process->loader_hook || (process->is_linked && !plan->is_wide))
+        return;
+
+    g_autoptr(GArray) points = startup_points(process);
+    FOR_EACH (uint64_t, point, points)
+        add_wait(plan, process, *point, SITE_START, sites);
 }

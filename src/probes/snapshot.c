@@ -19,6 +19,13 @@ static bool has_cells(const struct measure *measure)
     return is_in_kernel(measure) && measure->owner == measure;
 }
 
+/* The kinds are not known yet for a function that is loaded later. */
+static bool may_have_text(const struct measure *measure, bool has_letters)
+{
+    return interns_key(measure) || (measure->keys->len && !measure->key_kinds[0]) ||
+           (has_letters && (measure->settings.has_text || !measure->letter_kind));
+}
+
 void size_statistic_maps(struct tracer_bpf *bpf, const struct network *network, size_t capacity)
 {
     size_t cells[STORAGE_VALUE] = {0}, pieces = 0, rates = 0;
@@ -32,8 +39,7 @@ void size_statistic_maps(struct tracer_bpf *bpf, const struct network *network, 
             continue;
         size_t own_cells =
             has_letters || measure->keys->len ? capacity : storage_of(aggregate) == STORAGE_MONITOR;
-        size_t own_pieces =
-            interns_key(measure) || (has_letters && measure->settings.has_text) ? 2 * capacity : 0;
+        size_t own_pieces = may_have_text(measure, has_letters) ? 2 * capacity : 0;
 
         bpf->bss->cell_quotas[measure->index] = (__s64)own_cells;
         bpf->bss->piece_quotas[measure->index] = (__s64)own_pieces;

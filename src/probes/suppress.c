@@ -159,7 +159,7 @@ static void match_code(struct matched_code *code, struct module *module)
     ranges_intersect(code->in_function, code->in_file);
 }
 
-GArray *suppression_table(const GArray *suppressions, const GArray *checks, struct module *module)
+GArray *suppression_table(const GArray *suppressions, const GArray *subjects, struct module *module)
 {
     g_autoptr(GArray) keys = NEW_ARRAY(struct range);
     GArray *rows = NEW_ARRAY(struct range_row);
@@ -172,13 +172,13 @@ GArray *suppression_table(const GArray *suppressions, const GArray *checks, stru
         if (pattern && !path_matches(pattern, module->path) && !module_is_called(module, pattern))
             continue;
         match_code(&(struct matched_code){suppression, in_function, in_file}, module);
-        for (guint i = 0; i < checks->len; i++) {
-            const struct compiled_check *check = ELEMENT(struct compiled_check, checks, i);
+        for (guint i = 0; i < subjects->len; i++) {
+            const struct subject *subject = ELEMENT(struct subject, subjects, i);
             const GArray *code =
-                allows_name(suppression, BY_FUNCTION, check->function) ? in_file : in_function;
+                allows_name(suppression, BY_FUNCTION, subject->function) ? in_file : in_function;
 
             FOR_EACH (struct range, range, code)
-                if (allows_name(suppression, BY_CONTRACT, check->contract->name))
+                if (allows_name(suppression, BY_CONTRACT, subject->contract->name))
                     ranges_add(keys, tagged_key(i, range->start), tagged_key(i, range->end));
         }
     }

@@ -17,4 +17,5 @@ bool suppressions_read(const char *path, GArray *suppressions);
 bool is_suppressed(const GArray *suppressions, const char *contract, const char *function,
                    const struct code_place *site);
 /* TABLE_SUPPRESSED. */
-GArray *suppression_table(const GArray *suppressions, const GArray *checks, struct module *module);
+GArray *suppression_table(const GArray *suppressions, const GArray *subjects,
+                          struct module *module);

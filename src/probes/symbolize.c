@@ -2,18 +2,14 @@
 
 #include <string.h>
 
+#include "kernel/symbols.h"
 #include "target/scopes.h"
 #include "target/symbols.h"
 
-struct symbolizer symbolizer_new(const struct process *process)
+struct symbolizer symbolizer_new(const struct roster *roster)
 {
     return (struct symbolizer){
-        process, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
-}
-
-void symbolizer_forget(struct symbolizer *symbolizer)
-{
-    g_hash_table_remove_all(symbolizer->places);
+        roster, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
 }
 
 void symbolizer_free(struct symbolizer *symbolizer)
@@ -21,22 +17,39 @@ void symbolizer_free(struct symbolizer *symbolizer)
     g_hash_table_unref(symbolizer->places);
 }
 
-static const GArray *places_at(struct symbolizer *symbolizer, uint64_t address)
+static struct code_place place_in_kernel(uint64_t address)
 {
-    GArray *places = g_hash_table_lookup(symbolizer->places, GSIZE_TO_POINTER(address));
-    struct module *module = process_module_at(symbolizer->process, address);
+    const struct kernel_symbol *function =
+        (int64_t)address < 0 ? kernel_function_at(address) : NULL;
+
+    if (address == UINT64_MAX) /* a tracepoint has no caller */
+        return (struct code_place){.module = "kernel"};
+    if (!function)
+        return (struct code_place){.offset = address};
+    return (struct code_place){function->name, .module = function->module ?: "kernel",
+                               .offset = address - function->start};
+}
+
+static const GArray *places_in(struct symbolizer *symbolizer, struct module *module,
+                               uint64_t address)
+{
+    void *key = GSIZE_TO_POINTER(address ^ (module ? (uint64_t)module->number << 47 : 0));
+    GArray *places = g_hash_table_lookup(symbolizer->places, key);
 
     if (places)
         return places;
     places = NEW_ARRAY(struct code_place);
-    g_hash_table_insert(symbolizer->places, GSIZE_TO_POINTER(address), places);
-    if (!module)
-        return g_array_append_vals(places, &(struct code_place){.offset = address}, 1);
+    g_hash_table_insert(symbolizer->places, key, places);
+    if (!module) {
+        struct code_place place = place_in_kernel(address);
 
-    g_autoptr(GArray) sources = source_places_at(module, address - module->bias);
+        return g_array_append_val(places, place);
+    }
+
+    g_autoptr(GArray) sources = source_places_at(module, address);
     FOR_EACH (struct source_place, source, sources) {
         struct code_place place = {source->function, source->file, module->path,
-                                   module->root,     source->line, address - module->bias};
+                                   module->root,     source->line, address};
 
         if (places->len || !source->is_wrapper)
             g_array_append_val(places, place);
@@ -44,22 +57,43 @@ static const GArray *places_at(struct symbolizer *symbolizer, uint64_t address)
     return places;
 }
 
-struct code_place symbolize_site(struct symbolizer *symbolizer, uint64_t address)
+static const GArray *places_at(struct symbolizer *symbolizer, uint32_t serial, uint64_t address)
 {
-    return *ELEMENT(struct code_place, places_at(symbolizer, address), 0);
+    const struct mapped *mapped =
+        (int64_t)address > 0 ? roster_mapped_at(symbolizer->roster, serial, address) : NULL;
+
+    return mapped ? places_in(symbolizer, mapped->module, address - mapped->bias)
+                  : places_in(symbolizer, NULL, address);
+}
+
+struct code_place symbolize_offset(struct symbolizer *symbolizer, struct module *module,
+                                   uint64_t address)
+{
+    return *ELEMENT(struct code_place, places_in(symbolizer, module, address), 0);
+}
+
+struct code_place symbolize_site(struct symbolizer *symbolizer, uint32_t serial, uint64_t address)
+{
+    return *ELEMENT(struct code_place, places_at(symbolizer, serial, address), 0);
 }
 
 const char *symbolize_return_address(struct symbolizer *symbolizer, uint64_t address)
 {
-    const struct module *module = process_module_at(symbolizer->process, address);
-    const GElf_Phdr *load = module ? module_load_at(module, address - module->bias) : NULL;
+    const struct mapped *mapped =
+        (int64_t)address > 0 ? roster_mapped_at(symbolizer->roster, 0, address) : NULL;
+    const GElf_Phdr *load = mapped ? module_load_at(mapped->module, address - mapped->bias) : NULL;
 
-    if (!load || !(load->p_flags & PF_X))
+    if (mapped ? !load || !(load->p_flags & PF_X)
+               : (int64_t)address > -2 || !kernel_function_at(address))
         return NULL;
-    struct code_place place = symbolize_site(symbolizer, address - 1);
+    struct code_place place =
+        mapped ? symbolize_offset(symbolizer, mapped->module, address - mapped->bias - 1)
+               : place_in_kernel(address - 1);
     g_autofree char *file = place.file ? g_path_get_basename(place.file) : NULL;
-    g_autofree char *where = file ? g_strdup_printf("%s:%d", file, place.line)
-                                  : g_strdup_printf("%s+0x%lx", module->name, place.offset);
+    g_autofree char *where =
+        file ? g_strdup_printf("%s:%d", file, place.line)
+             : g_strdup_printf("%s+0x%lx", mapped ? mapped->module->name : place.module,
+                               place.offset);
     g_autofree char *name = place.function ? g_strjoin(" ", place.function, where, NULL) : NULL;
     return g_intern_string(name ?: where);
 }
@@ -83,10 +117,12 @@ static void name_global(struct found_buffer *found, struct module *module, uint3
     found->name = found->name ?: symbol->name;
 }
 
-static struct found_buffer symbolize_buffer(struct symbolizer *symbolizer,
+static struct found_buffer symbolize_buffer(struct symbolizer *symbolizer, uint32_t serial,
                                             const struct buffer *buffer)
 {
-    struct module *module = process_module_at(symbolizer->process, buffer->origin);
+    const struct mapped *mapped =
+        buffer->region ? roster_mapped_at(symbolizer->roster, serial, buffer->origin) : NULL;
+    struct module *module = mapped ? mapped->module : NULL;
     struct found_buffer found = {
         .region = buffer->region,
         .address = buffer->pointer,
@@ -98,10 +134,10 @@ static struct found_buffer symbolize_buffer(struct symbolizer *symbolizer,
     if (!buffer->region || !module)
         return found;
     if (buffer->region == REGION_HEAP) {
-        found.origin = symbolize_site(symbolizer, buffer->origin);
+        found.origin = symbolize_site(symbolizer, serial, buffer->origin);
         found.is_allocation = true;
     } else if (buffer->region == REGION_STACK) {
-        const GArray *places = places_at(symbolizer, buffer->origin);
+        const GArray *places = places_at(symbolizer, serial, buffer->origin);
 
         found.origin = *ELEMENT(struct code_place, places, places->len - 1);
         found.origin.file = NULL;
@@ -109,7 +145,7 @@ static struct found_buffer symbolize_buffer(struct symbolizer *symbolizer,
             name_variable(&found, ELEMENT(Dwarf_Die, module->slot_names, buffer->id - 1));
     } else {
         found.origin = (struct code_place){
-            .module = module->path, .root = module->root, .offset = buffer->origin - module->bias};
+            .module = module->path, .root = module->root, .offset = buffer->origin - mapped->bias};
         if (buffer->id && buffer->id <= module->global_names->len)
             name_global(&found, module, buffer->id);
     }
@@ -150,15 +186,17 @@ struct violation symbolize_violation(struct symbolizer *symbolizer,
         .check = check,
         .time_ns = message->time,
         .count = message->count,
-        .pid = message->pid,
-        .tid = message->tid,
+        .pid = message->who.pid,
+        .tid = message->who.tid,
+        .inner_pid = message->who.inner_pid,
         .comm = message->comm,
         .response = check->kernel.flags & CHECK_KILLS ? RESPONSE_KILL : RESPONSE_LOG,
         .is_killed = message->killed,
-        .is_prevented = message->killed && check->moment == MOMENT_ENTRY,
+        .is_prevented = message->killed && check->moment == MOMENT_ENTRY &&
+                        !is_kernel_point(&check->contract->point),
         .values = NEW_ARRAY(struct found_value),
         .stack = NEW_ARRAY(struct code_place),
-        .buffer = symbolize_buffer(symbolizer, &message->buffer),
+        .buffer = symbolize_buffer(symbolizer, message->who.serial, &message->buffer),
     };
 
     FOR_EACH (struct term, term, check->terms)
@@ -166,7 +204,7 @@ struct violation symbolize_violation(struct symbolizer *symbolizer,
             !has_term(violation.values, term->label))
             add_value(&violation, term, message);
     for (int i = 0; i < message->frame_count; i++) {
-        const GArray *places = places_at(symbolizer, message->frames[i]);
+        const GArray *places = places_at(symbolizer, message->who.serial, message->frames[i]);
 
         if (i == message->site_frame)
             violation.site = violation.stack->len;

@@ -2,22 +2,24 @@
 #pragma once
 
 #include "probes/findings.h"
-#include "target/process.h"
+#include "probes/roster.h"
 
 struct symbolizer {
-    const struct process *process;
-    GHashTable *places; /* by address: a report's cost in memory is paid once for each */
+    const struct roster *roster;
+    GHashTable *places; /* by module and address: a report's cost in memory is paid once for each */
 };
 
-struct symbolizer symbolizer_new(const struct process *process);
-/* Addresses mean something else once libraries have changed. */
-void symbolizer_forget(struct symbolizer *symbolizer);
+struct symbolizer symbolizer_new(const struct roster *roster);
 void symbolizer_free(struct symbolizer *symbolizer);
 
-/* The user's own line at that address, past any inlined wrapper from a system header. */
-struct code_place symbolize_site(struct symbolizer *symbolizer, uint64_t address);
+/* The user's own line at that address, past any inlined wrapper from a system header. With a NULL
+ * module, in the kernel or nowhere. */
+struct code_place symbolize_offset(struct symbolizer *symbolizer, struct module *module,
+                                   uint64_t address);
+/* The same in the process with that serial. */
+struct code_place symbolize_site(struct symbolizer *symbolizer, uint32_t serial, uint64_t address);
 
-/* "function file:line", or NULL if the address is not in a module's code. */
+/* "function file:line", or NULL if the address is not in any code that we know. */
 const char *symbolize_return_address(struct symbolizer *symbolizer, uint64_t address);
 
 /* The result points into the message, and needs violation_free. */

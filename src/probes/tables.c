@@ -11,7 +11,7 @@
 #include "x86/linkage.h"
 
 /* A probe may still be reading the tables of the last few changes. */
-#define RETIRED_TABLES_KEPT 16
+#define RETIRED_TABLES_KEPT 256
 
 struct table {
     uint32_t id;
@@ -21,10 +21,12 @@ struct table {
 void table_store_init(struct table_store *store, const struct plan *plan,
                       const GArray *suppressions)
 {
-    *store = (struct table_store){.plan = plan,
-                                  .suppressions = suppressions,
-                                  .waiting = keep_array(sizeof(struct table)),
-                                  .retired = keep_array(sizeof(uint32_t))};
+    *store = (struct table_store){
+        .plan = plan,
+        .suppressions = suppressions,
+        .waiting = keep_array(sizeof(struct table)),
+        .holders = keep_with(g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref),
+        .retired = keep_array(sizeof(struct process_tables))};
 }
 
 static void add_table(struct table_store *store, uint32_t id, GArray *rows)
@@ -42,7 +44,7 @@ static void build_module_tables(struct table_store *store, struct module *module
     store->last_id += MODULE_TABLES;
     add_table(store, first + TABLE_FRAMES, frames);
     add_table(store, first + TABLE_SUPPRESSED,
-              suppression_table(store->suppressions, store->plan->program.checks, module));
+              suppression_table(store->suppressions, store->plan->program.subjects, module));
     if (!store->plan->program.uses_fits)
         return;
 
@@ -53,36 +55,29 @@ static void build_module_tables(struct table_store *store, struct module *module
     add_table(store, first + TABLE_SCOPES, stack.scopes);
 }
 
-static void add_segment(GArray *rows, const struct module *module, uint64_t start, uint64_t end,
+static void add_segment(GArray *rows, const struct mapped *mapped, uint64_t start, uint64_t end,
                         uint32_t flags)
 {
-    struct range_row row = {.start = module->bias + start,
-                            .end = module->bias + end,
-                            .segment = {module->bias, module->first_table, flags}};
+    struct range_row row = {.start = mapped->bias + start,
+                            .end = mapped->bias + end,
+                            .segment = {mapped->bias, mapped->module->first_table, flags}};
 
     if (start < end)
         g_array_append_val(rows, row);
 }
 
-static GArray *segment_table(const struct process *process)
+static void add_segments(GArray *rows, const struct mapped *mapped)
 {
-    GArray *rows = NEW_ARRAY(struct range_row);
+    uint32_t flags = mapped->is_permanent || module_is_libc(mapped->module) ? 0 : SEGMENT_REMOVABLE;
+    struct range libc = module_symbols(mapped->module)->libc;
 
-    FOR_EACH_POINTER (struct module, module, process->modules) {
-        uint32_t flags = module->is_permanent || module_is_libc(module) ? 0 : SEGMENT_REMOVABLE;
-        struct range libc = module_symbols(module)->libc;
+    FOR_EACH (GElf_Phdr, load, mapped->module->loads) {
+        uint64_t start = load->p_vaddr, end = start + load->p_memsz;
 
-        FOR_EACH (GElf_Phdr, load, module->loads) {
-            uint64_t start = load->p_vaddr, end = start + load->p_memsz;
-
-            add_segment(rows, module, start, MIN(end, libc.start), flags);
-            add_segment(rows, module, MAX(start, libc.start), MIN(end, libc.end),
-                        flags | SEGMENT_LIBC);
-            add_segment(rows, module, MAX(start, libc.end), end, flags);
-        }
+        add_segment(rows, mapped, start, MIN(end, libc.start), flags);
+        add_segment(rows, mapped, MAX(start, libc.start), MIN(end, libc.end), flags | SEGMENT_LIBC);
+        add_segment(rows, mapped, MAX(start, libc.end), end, flags);
     }
-    ranges_sort(rows);
-    return rows;
 }
 
 static void add_callee(GArray *rows, const struct function *function, uint64_t address,
@@ -94,14 +89,15 @@ static void add_callee(GArray *rows, const struct function *function, uint64_t a
     g_array_append_val(rows, row);
 }
 
-static void add_callees(GArray *rows, const struct function *function, struct module *caller)
+static void add_callees(GArray *rows, const struct function *function, const struct mapped *caller)
 {
-    const GArray *imports = module_imports(caller);
+    const GArray *imports = module_imports(caller->module);
 
     FOR_EACH (struct import, import, imports) {
         FOR_EACH (struct alias, alias, function->aliases) {
-            if (import->name ? strcmp(import->name, alias->name) != 0
-                             : caller != function->module || import->resolver != alias->symbol)
+            if (import->name
+                    ? strcmp(import->name, alias->name) != 0
+                    : caller->module != function->module || import->resolver != alias->symbol)
                 continue;
             add_callee(rows, function, caller->bias + import->slot, alias->binding);
             if (import->stub)
@@ -111,36 +107,59 @@ static void add_callees(GArray *rows, const struct function *function, struct mo
     }
 }
 
-/* Which function a call of shared code means, by the PLT entry or GOT slot that it goes through. */
-static GArray *callee_table(const struct plan *plan)
+/* Which function a call of shared code means, by the PLT entry or GOT slot that it goes through;
+ * and where the module is. */
+static void add_links(GArray *rows, const struct image *image, const struct mapped *mapped)
 {
-    GArray *rows = NEW_ARRAY(struct range_row);
+    uint64_t key = tagged_key(MODULE_TAG, mapped->module->number);
 
-    FOR_EACH_POINTER (struct function, function, plan->functions)
-        FOR_EACH_POINTER (struct module, module, plan->process->modules)
-            if (function->aliases->len)
-                add_callees(rows, function, module);
-    ranges_sort(rows);
-    return rows;
+    g_array_append_vals(rows, &(struct range_row){key, key + 1, .segment.bias = mapped->bias}, 1);
+    FOR_EACH_POINTER (struct function, function, image->functions)
+        if (function->aliases->len)
+            add_callees(rows, function, mapped);
 }
 
-static void replace_table(struct table_store *store, uint32_t *id, GArray *rows)
+void tables_of_modules(struct table_store *store, const struct process *process)
 {
-    if (*id)
-        g_array_append_val(store->retired, *id);
-    *id = ++store->last_id;
-    add_table(store, *id, rows);
-}
-
-void tables_build(struct table_store *store)
-{
-    const struct process *process = store->plan->process;
-
     FOR_EACH_POINTER (struct module, module, process->modules)
         if (!module->first_table)
             build_module_tables(store, module);
-    replace_table(store, &store->segment_table, segment_table(process));
-    replace_table(store, &store->callee_table, callee_table(store->plan));
+}
+
+struct process_tables tables_of_process(struct table_store *store, const struct process *process,
+                                        const struct image *image)
+{
+    GArray *segments = NEW_ARRAY(struct range_row), *callees = NEW_ARRAY(struct range_row);
+
+    tables_of_modules(store, process);
+    for (guint i = 0; i < process->modules->len; i++) {
+        add_segments(segments, ELEMENT(struct mapped, process->known, i));
+        add_links(callees, image, ELEMENT(struct mapped, process->known, i));
+    }
+    ranges_sort(segments);
+    ranges_sort(callees);
+    add_table(store, ++store->last_id, segments);
+    add_table(store, ++store->last_id, callees);
+    return (struct process_tables){store->last_id - 1, store->last_id};
+}
+
+void tables_hold(struct table_store *store, struct process_tables tables, int change)
+{
+    void *id = GUINT_TO_POINTER(tables.segments);
+    int holders = GPOINTER_TO_INT(g_hash_table_lookup(store->holders, id)) + change;
+
+    if (holders > 0) {
+        g_hash_table_insert(store->holders, id, GINT_TO_POINTER(holders));
+    } else {
+        g_hash_table_remove(store->holders, id);
+        g_array_append_val(store->retired, tables);
+    }
+}
+
+static void delete_table(int chunk_map, uint32_t id)
+{
+    for (struct chunk_key key = {id, 0}; bpf_map_delete_elem(chunk_map, &key) == 0;)
+        key.index++;
 }
 
 static int upload_table(int chunk_map, const struct table *table)
@@ -171,10 +190,12 @@ int tables_upload(struct table_store *store, int chunk_map)
     int error = 0;
 
     for (; store->retired->len > RETIRED_TABLES_KEPT; g_array_remove_index(store->retired, 0)) {
-        struct chunk_key key = {*ELEMENT(uint32_t, store->retired, 0), 0};
+        struct process_tables tables = *ELEMENT(struct process_tables, store->retired, 0);
 
-        while (bpf_map_delete_elem(chunk_map, &key) == 0)
-            key.index++;
+        if (!g_hash_table_contains(store->holders, GUINT_TO_POINTER(tables.segments))) {
+            delete_table(chunk_map, tables.segments);
+            delete_table(chunk_map, tables.callees);
+        }
     }
     FOR_EACH (struct table, table, store->waiting) {
         error = error ?: upload_table(chunk_map, table);

@@ -1,4 +1,4 @@
-/* Builds the range tables of the target's modules, and hands them to the kernel. */
+/* Builds the range tables of modules and of processes, and hands them to the kernel. */
 #pragma once
 
 #include "probes/plan.h"
@@ -7,15 +7,23 @@ struct table_store {
     const struct plan *plan;
     const GArray *suppressions;
     GArray *waiting;
-    GArray *retired; /* tables of the process that newer ones have replaced */
+    GHashTable
+        *holders; /* of each process's table, by its id: a forked child shares its parent's */
+    GArray *retired;
     uint32_t last_id;
-    uint32_t segment_table, callee_table;
+};
+
+struct process_tables {
+    uint32_t segments, callees;
 };
 
 void table_store_init(struct table_store *store, const struct plan *plan,
                       const GArray *suppressions);
 
-/* Makes the tables of modules that have none yet, and new ones for the process. Needs no kernel. */
-void tables_build(struct table_store *store);
+/* For those that have none yet. These two need no kernel. */
+void tables_of_modules(struct table_store *store, const struct process *process);
+struct process_tables tables_of_process(struct table_store *store, const struct process *process,
+                                        const struct image *image);
+void tables_hold(struct table_store *store, struct process_tables tables, int change);
 /* 0 or a negative errno. */
 int tables_upload(struct table_store *store, int chunk_map);

@@ -34,6 +34,20 @@ static void add_calls(GArray *calls, const char *function, uint64_t count)
     g_array_append_val(calls, total);
 }
 
+/* One check may have been compiled for several copies of its function. */
+static void add_check(GArray *checks, struct check_totals total)
+{
+    FOR_EACH (struct check_totals, known, checks) {
+        if (known->check->check == total.check->check &&
+            known->check->moment == total.check->moment &&
+            strcmp(known->check->function, total.check->function) == 0) {
+            add_counters(&known->counts, &total.counts, sizeof(total.counts));
+            return;
+        }
+    }
+    g_array_append_val(checks, total);
+}
+
 static int most_first(const void *left, const void *right)
 {
     return COMPARE(((const struct site_total *)right)->count,
@@ -49,8 +63,11 @@ static void count_sites(struct totals *totals, const struct plan *plan,
     for (const void *last = NULL; bpf_map_get_next_key(map, last, &key) == 0; last = &key) {
         if (bpf_map_lookup_elem(map, &key, &counts) != 0)
             continue;
-        struct site_total total = {ELEMENT(struct compiled_check, plan->program.checks, key.check),
-                                   symbolize_site(symbolizer, key.site), counts.count};
+        struct site_total total = {
+            ELEMENT(struct compiled_check, plan->program.checks, key.check),
+            symbolize_offset(symbolizer, key.module ? module_with_tables(key.module) : NULL,
+                             key.site),
+            counts.count};
         g_array_append_val(totals->sites, total);
     }
     g_array_sort(totals->sites, most_first);
@@ -87,7 +104,7 @@ struct totals count_totals(const struct plan *plan, struct symbolizer *symbolize
 
         sum_over_cpus(verdict_map, i, &check.counts, sizeof(check.counts));
         add_counters(&totals.verdicts, &check.counts, sizeof(check.counts));
-        g_array_append_val(totals.checks, check);
+        add_check(totals.checks, check);
     }
     count_sites(&totals, plan, symbolizer, repeat_map);
     return totals;

@@ -3,31 +3,34 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "probes/budget.h"
 #include "probes/features.h"
+#include "probes/kernel_links.h"
 #include "probes/snapshot.h"
-#include "probes/suppress.h"
-#include "probes/tables.h"
 #include "probes/totals.h"
 
-#define IDLE_REVIEW_NS 250000000
+#define IDLE_REVIEW_NS 100000000
 #define TRACKED_BLOCKS (1 << 20)
 #define TRACKED_BLOCK_GROUPS (1 << 19)
-#define MESSAGES_A_TURN 256 /* so that a flood cannot keep signals waiting */
+#define MESSAGES_A_TURN 256 /* so that a flood cannot keep rows waiting */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 struct tracer {
     struct tracer_settings settings;
     struct tracer_bpf *bpf;
     int load_error;
     bool has_multi_links;
+    uint32_t pid_namespace;
 
-    const struct plan *plan;
-    struct table_store tables;
+    struct plan *plan;
+    struct follower follower;
+    struct kernel_links kernel_links;
+    uint64_t misses; /* that the kernel's programs had when last we looked */
     struct symbolizer symbolizer;
     struct ring_buffer *ring;
-    struct attachments attachments;
     struct budget *budget;
     struct feed *feed;
     int messages_left;
@@ -37,6 +40,20 @@ G_GNUC_PRINTF(2, 0)
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list values)
 {
     return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, values);
+}
+
+static void choose_programs(struct tracer *tracer)
+{
+    struct tracer_bpf *bpf = tracer->bpf;
+    struct bpf_program *const loaded_later[] = {bpf->progs.on_kprobe, bpf->progs.on_fentry,
+                                                bpf->progs.on_fexit, bpf->progs.on_tracepoint};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(loaded_later); i++)
+        bpf_program__set_autoload(loaded_later[i], false);
+    bpf_program__set_autoload(bpf->progs.on_probe, tracer->plan->has_uprobes);
+    tracer->has_multi_links = kernel_has_uprobe_multi();
+    if (tracer->has_multi_links)
+        bpf_program__set_expected_attach_type(bpf->progs.on_probe, ATTACH_UPROBE_MULTI);
 }
 
 static void *load_programs(void *context)
@@ -49,10 +66,8 @@ static void *load_programs(void *context)
         tracer->load_error = errno;
         return NULL;
     }
-    tracer->has_multi_links = kernel_has_uprobe_multi();
-    if (tracer->has_multi_links)
-        bpf_program__set_expected_attach_type(bpf->progs.on_probe, ATTACH_UPROBE_MULTI);
-    if (tracer->plan->heap == HEAP_TRACK) {
+    choose_programs(tracer);
+    if (tracer->plan->wanted_heap == HEAP_TRACK && program->uses_fits) {
         bpf_map__set_max_entries(bpf->maps.blocks, TRACKED_BLOCKS);
         bpf_map__set_max_entries(bpf->maps.block_starts, TRACKED_BLOCK_GROUPS);
     }
@@ -61,184 +76,107 @@ static void *load_programs(void *context)
     bpf->rodata->uses_fits = program->uses_fits;
     bpf->rodata->uses_events = program->network->streams->len > 0;
     bpf->rodata->measures_cost = tracer->settings.budget > 0;
+    bpf->rodata->sees_kernels_pids = tracer->pid_namespace == FIRST_PID_NAMESPACE;
     tracer->load_error = -tracer_bpf__load(bpf);
     return NULL;
 }
 
-struct tracer *tracer_new(const struct tracer_settings *settings, const struct plan *plan)
+struct tracer *tracer_new(const struct tracer_settings *settings, struct plan *plan,
+                          struct targets *targets)
 {
     struct tracer *tracer = KEEP_NEW(struct tracer);
+    struct stat namespace = {0};
 
     libbpf_set_print(settings->verbose ? print_libbpf : NULL);
+    stat("/proc/self/ns/pid", &namespace);
+    tracer->pid_namespace = namespace.st_ino;
     tracer->settings = *settings;
-    tracer->plan = plan;
-    tracer->symbolizer = symbolizer_new(plan->process);
-    table_store_init(&tracer->tables, plan, settings->suppressions);
+    tracer->plan = tracer->follower.plan = plan;
+    tracer->follower.targets = targets;
+    tracer->symbolizer = symbolizer_new(&tracer->follower.roster);
+    table_store_init(&tracer->follower.tables, plan, settings->suppressions);
     return tracer;
-}
-
-static uint32_t install_code(struct op *code, uint32_t *used, const GArray *ops)
-{
-    uint32_t first = *used;
-
-    FOR_EACH (struct op, op, ops)
-        code[(*used)++] = *op;
-    code[(*used)++] = (struct op){.code = OP_END};
-    return first;
-}
-
-static void install_program(struct tracer *tracer)
-{
-    const struct plan *plan = tracer->plan;
-    struct tracer_bpf__bss *kernel = tracer->bpf->bss;
-    uint32_t used = 0;
-
-    FOR_EACH_POINTER (struct binding, binding, plan->bindings) {
-        struct kernel_binding *installed = &kernel->bindings[binding->index];
-
-        installed->entry = install_code(kernel->code, &used, binding->routine.entry);
-        installed->exit = install_code(kernel->code, &used, binding->routine.exit);
-        installed->flags = binding->routine.flags;
-    }
-    for (guint i = 0; i < plan->program.checks->len; i++) {
-        struct compiled_check *check = ELEMENT(struct compiled_check, plan->program.checks, i);
-
-        if ((check->contract->responses.strongest ?: tracer->settings.default_response) ==
-            RESPONSE_KILL)
-            check->kernel.flags |= CHECK_KILLS;
-        if (is_suppressed(tracer->settings.suppressions, check->contract->name, check->function,
-                          NULL))
-            check->kernel.flags |= CHECK_SUPPRESSED;
-        kernel->checks[i] = check->kernel;
-    }
-    for (guint i = 0; i < plan->program.literals->len; i++)
-        g_strlcpy(kernel->literals[i], plan->program.literals->pdata[i], TEXT_SIZE);
-    for (guint i = 0; i < plan->probes->len; i++)
-        kernel->sites[i] = ELEMENT(struct probe, plan->probes, i)->site;
 }
 
 static void describe_target(struct tracer *tracer)
 {
-    const struct plan *plan = tracer->plan;
-    struct stat namespace = {0};
+    const struct targets *targets = tracer->follower.targets;
 
-    stat("/proc/self/ns/pid", &namespace);
     tracer->bpf->bss->target = (struct target_state){
-        .pid = plan->process->pid,
-        .pid_namespace = namespace.st_ino,
-        .glibc_heap = plan->has_glibc_heap,
-        .tracking = plan->heap == HEAP_TRACK,
+        .scope = targets->scope,
+        .own_pid = getpid(),
+        .pid_namespace = tracer->pid_namespace,
+        .cgroup = targets->cgroup_id,
+        .tracking = true,
         .show_data = tracer->settings.show_data,
         .dry_run = tracer->settings.dry_run,
-        .needs_main_thread = !tracer->has_multi_links,
-        .loader_state = plan->process->loader_state,
+        .has_uprobes = tracer->plan->has_uprobes,
+        .needs_layouts = plan_needs_layouts(tracer->plan) || targets->may_signal,
+        .needs_main_thread =
+            !tracer->has_multi_links && tracer->plan->has_uprobes && targets->scope < SCOPE_CGROUP,
     };
 }
 
-static int publish_tables(struct tracer *tracer)
-{
-    struct target_state *target = &tracer->bpf->bss->target;
-    int error = tables_upload(&tracer->tables, bpf_map__fd(tracer->bpf->maps.chunks));
-
-    if (!error) {
-        g_atomic_int_set(&target->segment_table, tracer->tables.segment_table);
-        g_atomic_int_set(&target->callee_table, tracer->tables.callee_table);
-    }
-    return error;
-}
-
-static void follow_libraries(struct tracer *tracer)
-{
-    struct target_state *target = &tracer->bpf->bss->target;
-    uint32_t unloads = g_atomic_int_get(&target->unloads) & ~1U;
-
-    if (!process_refresh(tracer->plan->process))
-        return;
-    symbolizer_forget(&tracer->symbolizer);
-    tables_build(&tracer->tables);
-
-    int error = publish_tables(tracer);
-    if (error)
-        warn("cannot describe a new library to the kernel (%s), so its buffers are unknown",
-             strerror(-error));
-    else
-        g_atomic_int_set(&target->unloads_seen, unloads);
-}
-
-static void pass_on_violation(struct tracer *tracer, const struct violation_message *message)
-{
-    const struct compiled_check *check =
-        ELEMENT(struct compiled_check, tracer->plan->program.checks, message->key.check);
-    struct violation violation = symbolize_violation(&tracer->symbolizer, check, message);
-
-    tracer->settings.on_violation(&violation, tracer->settings.feed.listener.context);
-    violation_free(&violation);
-}
-
-static int handle_message(void *context, void *data, size_t size)
+static int pass_on_violation(void *context, void *data, size_t size)
 {
     struct tracer *tracer = context;
+    const struct violation_message *message = data;
 
-    switch (*(const uint32_t *)data) {
-    case MESSAGE_VIOLATION:
-        pass_on_violation(tracer, data);
-        break;
-    case MESSAGE_LIBRARIES:
-        g_atomic_int_set(&tracer->bpf->bss->target.libraries_changed, false);
-        follow_libraries(tracer);
-        break;
-    case MESSAGE_FORK:
-        if (tracer->settings.feed.follows_children)
-            warn("the target has started a process, which is not traced; --no-follow accepts that");
-        break;
-    case MESSAGE_EXEC:
-        warn("the target has replaced itself with another program, which is not traced; attach to "
-             "that one");
-        break;
-    default:
-        warn("the target's main thread has exited, and this kernel's probes stop with it");
-    }
+    g_mutex_lock(&tracer->follower.lock);
+    struct violation violation = symbolize_violation(
+        &tracer->symbolizer,
+        ELEMENT(struct compiled_check, tracer->plan->program.checks, message->key.check), message);
+    g_mutex_unlock(&tracer->follower.lock);
+    tracer->settings.on_violation(&violation, tracer->settings.feed.listener.context);
+    violation_free(&violation);
     return --tracer->messages_left > 0 ? 0 : -EAGAIN;
 }
 
 bool tracer_attach(struct tracer *tracer)
 {
-    const struct plan *plan = tracer->plan;
-    GThread *loading = g_thread_new("load", load_programs, tracer);
+    struct follower *follower = &tracer->follower;
 
-    tables_build(&tracer->tables);
+    if (tracer->plan->has_uprobes && !kernel_has_uprobes())
+        return false;
+
+    GThread *loading = g_thread_new("load", load_programs, tracer);
+    FOR_EACH_POINTER (const struct process, process, follower->targets->processes)
+        if (plan_needs_layouts(tracer->plan))
+            tables_of_modules(&follower->tables, process);
     g_thread_join(loading);
     if (tracer->load_error)
         return fail("the kernel refused contrace's BPF programs (%s); -v shows why",
                     strerror(tracer->load_error));
-    install_program(tracer);
     describe_target(tracer);
 
-    int error = publish_tables(tracer) ?: tracer_bpf__attach(tracer->bpf);
+    int error = tracer_bpf__attach(follower->bpf = tracer->bpf);
     if (!error && !(tracer->ring = ring_buffer__new(bpf_map__fd(tracer->bpf->maps.messages),
-                                                    handle_message, tracer, NULL)))
+                                                    pass_on_violation, tracer, NULL)))
         error = -errno;
     if (error)
         return fail("cannot set up the kernel's side: %s; -v shows more", strerror(-error));
-    tracer->attachments =
-        attachments_new(tracer->bpf, plan, tracer->has_multi_links, tracer->settings.budget > 0);
-    if ((tracer->settings.budget > 0 &&
-         !(tracer->budget = budget_new(&tracer->attachments, tracer->settings.budget))) ||
-        !attach_all(&tracer->attachments))
+    follower->installer =
+        (struct installer){tracer->bpf->bss, tracer->plan, tracer->settings.default_response,
+                           tracer->settings.suppressions};
+    attachments_init(&follower->attachments, tracer->bpf, tracer->plan, tracer->has_multi_links,
+                     tracer->settings.budget > 0);
+    if (tracer->settings.budget > 0 && tracer->plan->has_uprobes &&
+        !(tracer->budget = budget_new(&follower->attachments, tracer->settings.budget)))
         return false;
 
-    /* From here on the kernel tells us of changes, so look for any since the plan was made. */
-    if (!process_refresh(plan->process))
-        return fail("process %d exited or called exec while contrace was attaching to it",
-                    plan->process->pid);
-    follow_libraries(tracer);
-    return true;
+    bool is_attached = kernel_links_attach(&tracer->kernel_links, tracer->bpf, tracer->plan);
+    g_array_append_vals(follower->attachments.other_links, tracer->kernel_links.links->data,
+                        tracer->kernel_links.links->len);
+    return is_attached && follower_attach(follower);
 }
 
 struct feed *tracer_activate(struct tracer *tracer, int64_t start)
 {
-    tracer->feed = feed_new(tracer->bpf, tracer->plan, &tracer->settings.feed, start);
-    g_atomic_int_set(&tracer->bpf->bss->target.active, tracer->feed != NULL);
+    if (!(tracer->feed = feed_new(tracer->bpf, tracer->plan, &tracer->settings.feed, start)))
+        return NULL;
+    follower_start(&tracer->follower);
+    tracer->misses = kernel_links_misses(&tracer->kernel_links);
+    g_atomic_int_set(&tracer->bpf->bss->target.active, true);
     return tracer->feed;
 }
 
@@ -253,33 +191,53 @@ void tracer_consume(struct tracer *tracer)
     ring_buffer__consume(tracer->ring);
 }
 
-const char *tracer_name_address(uint64_t address, void *tracer)
+const char *tracer_name_address(uint64_t address, void *context)
 {
-    return symbolize_return_address(&((struct tracer *)tracer)->symbolizer, address);
+    struct tracer *tracer = context;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tracer->follower.lock);
+
+    return symbolize_return_address(&tracer->symbolizer, address);
 }
 
-struct code_place tracer_site(struct tracer *tracer, uint64_t return_address)
+struct code_place tracer_site(struct tracer *tracer, uint32_t serial, uint64_t return_address)
 {
-    return symbolize_site(&tracer->symbolizer, return_address);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tracer->follower.lock);
+
+    return symbolize_site(&tracer->symbolizer, serial, return_address);
 }
 
-/* Detaching waits for the probes that are still running, so the counts are then final. */
-void tracer_detach(struct tracer *tracer)
+struct follower *tracer_follower(struct tracer *tracer)
 {
-    g_atomic_int_set(&tracer->bpf->bss->target.active, false);
-    detach_all(&tracer->attachments);
+    return &tracer->follower;
+}
+
+static void count_misses(struct tracer *tracer)
+{
+    uint64_t misses = kernel_links_misses(&tracer->kernel_links);
+
+    __sync_fetch_and_add(&tracer->bpf->bss->losses[LOSS_MISSED], misses - tracer->misses);
+    tracer->misses = misses;
 }
 
 int64_t tracer_review(struct tracer *tracer)
 {
-    /* The kernel side has switched itself off after an exec. */
-    if (!g_atomic_int_get(&tracer->bpf->bss->target.active)) {
-        tracer_detach(tracer);
-        return 0;
-    }
+    follower_review(&tracer->follower);
+    count_misses(tracer);
     if (tracer->budget)
-        budget_review(tracer->budget);
+        budget_review(tracer->budget, roster_cpu_ns(&tracer->follower.roster));
     return monotonic_ns() + (tracer->budget ? BUDGET_INTERVAL_NS : IDLE_REVIEW_NS);
+}
+
+void tracer_begin_detaching(struct tracer *tracer)
+{
+    if (g_atomic_int_exchange(&tracer->bpf->bss->target.active, false))
+        count_misses(tracer);
+    follower_stop(&tracer->follower);
+}
+
+void tracer_await_detaching(struct tracer *tracer)
+{
+    await_detaching(&tracer->follower.attachments);
 }
 
 struct totals tracer_finish(struct tracer *tracer)
@@ -293,22 +251,23 @@ struct totals tracer_finish(struct tracer *tracer)
     struct totals totals =
         count_totals(tracer->plan, &tracer->symbolizer, bpf_map__fd(bpf->maps.call_counts),
                      bpf_map__fd(bpf->maps.verdict_counts), bpf_map__fd(bpf->maps.repeats));
-    for (int cause = 0; cause < LOSS_CAUSES; cause++)
-        if (cause != LOSS_DESCENDANT || tracer->settings.feed.follows_children)
-            totals.losses[cause] = bpf->bss->losses[cause];
+    memcpy(totals.losses, bpf->bss->losses, sizeof(totals.losses));
     if (tracer->budget)
         budget_add_totals(tracer->budget, &totals);
-    totals.has_exited = bpf->bss->has_exited;
-    totals.wait_status = (int)bpf->bss->exit_status;
+    totals.has_exited = tracer->follower.root_has_exited;
+    totals.wait_status = tracer->follower.root_status;
     return totals;
 }
 
 void tracer_free(struct tracer *tracer)
 {
-    if (tracer->attachments.sets)
-        detach_all(&tracer->attachments);
+    if (tracer->follower.attachments.closers) {
+        tracer_begin_detaching(tracer);
+        tracer_await_detaching(tracer);
+    }
     if (tracer->feed)
         feed_free(tracer->feed);
+    follower_free(&tracer->follower);
     symbolizer_free(&tracer->symbolizer);
     ring_buffer__free(tracer->ring);
     tracer_bpf__destroy(tracer->bpf);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probes/feed.h"
+#include "probes/follower.h"
 
 struct tracer_settings {
     enum response default_response;
@@ -14,7 +15,8 @@ struct tracer_settings {
 
 struct tracer;
 
-struct tracer *tracer_new(const struct tracer_settings *settings, const struct plan *plan);
+struct tracer *tracer_new(const struct tracer_settings *settings, struct plan *plan,
+                          struct targets *targets);
 bool tracer_attach(struct tracer *tracer);
 /* Rows and timers count from `start`. NULL after an error. */
 struct feed *tracer_activate(struct tracer *tracer, int64_t start);
@@ -26,12 +28,15 @@ void tracer_consume(struct tracer *tracer);
 /* "function file:line" for a return address, or NULL for what is not code. */
 const char *tracer_name_address(uint64_t address, void *tracer);
 
-struct code_place tracer_site(struct tracer *tracer, uint64_t return_address);
+struct code_place tracer_site(struct tracer *tracer, uint32_t serial, uint64_t return_address);
 
-/* These two are for a thread that no slow reader can hold up. The first returns when it is next
- * due. */
+/* The next three are for the main thread, which no slow reader can hold up. */
+struct follower *tracer_follower(struct tracer *tracer);
+/* Returns when it is next due. */
 int64_t tracer_review(struct tracer *tracer);
-void tracer_detach(struct tracer *tracer);
+void tracer_begin_detaching(struct tracer *tracer);
+/* Any thread can wait for the probes that are still running, after which the counts are final. */
+void tracer_await_detaching(struct tracer *tracer);
 
 /* After detaching: hands over the violations that were still queued, and counts. */
 struct totals tracer_finish(struct tracer *tracer);

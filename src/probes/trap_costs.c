@@ -46,17 +46,15 @@ static double time_calls(void (*function)(void))
     return best;
 }
 
-bool measure_trap_costs(bool has_multi_links, struct trap_costs *costs)
+bool measure_trap_costs(bool has_multi_links, GArray *links, struct trap_costs *costs)
 {
     uint64_t offsets[] = {(uint64_t)starts_emulated, (uint64_t)starts_stepped}, cookies[2] = {0};
     struct uprobe_batch batch = {"/proc/self/exe", offsets, cookies, 2, getpid(), false};
     int program = load_trial_program(0, has_multi_links ? ATTACH_UPROBE_MULTI : 0);
 
     dl_iterate_phdr(to_file_offsets, offsets);
-    /* The links stay until we exit, since closing one can take longer than all of the start-up. */
-    int error = program < 0
-                    ? program
-                    : attach_uprobes(program, &batch, has_multi_links, keep_array(sizeof(int)));
+
+    int error = program < 0 ? program : attach_uprobes(program, &batch, has_multi_links, links);
     if (error)
         return fail("cannot measure what a probe costs: %s; --budget off does without",
                     strerror(-error));

@@ -100,12 +100,7 @@ struct process *launch_held(const struct launch_options *options)
     }
     clear_startup_breakpoints(process, breakpoints);
     process_refresh(process);
-    FOR_EACH_POINTER (struct module, module, process->modules)
-        module->is_permanent = true;
+    process->is_linked = true;
+    process_fix_modules(process);
     return process;
-}
-
-void launch_release(const struct process *process)
-{
-    ptrace(PTRACE_DETACH, process->pid, NULL, NULL);
 }

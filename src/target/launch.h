@@ -12,8 +12,8 @@ struct launch_options {
     bool ignores_sigpipe;
 };
 
-/* NULL after an error. */
+/* NULL after an error. It is held by ptrace, until release_launched. */
 struct process *launch_held(const struct launch_options *options);
-void launch_release(const struct process *process);
+
 /* Kills the program and waits for it. */
 void launch_abandon(pid_t pid);

@@ -41,7 +41,8 @@ struct module *module_open(int fd, const char *path, const char *root)
     GElf_Phdr load;
 
     elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    /* Writable, or the kernel would put the breakpoints of --all in our copy too. */
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
     if (!gelf_getehdr(elf, &header) || header.e_ident[EI_CLASS] != ELFCLASS64 ||
         header.e_machine != EM_X86_64) {
         elf_end(elf);
@@ -70,6 +71,55 @@ void module_close(struct module *module)
     debug_file_close(module);
     elf_end(module->elf);
     close(module->fd);
+}
+
+static GPtrArray *shared;
+
+static struct timespec change_time(const struct module *module)
+{
+    struct stat status = {0};
+
+    fstat(module->fd, &status);
+    return status.st_mtim;
+}
+
+void module_share(struct module *module, uint64_t device, uint64_t inode)
+{
+    shared = shared ?: g_ptr_array_new_with_free_func((GDestroyNotify)module_close);
+    g_ptr_array_add(shared, module);
+    module->number = shared->len;
+    module->device = device;
+    module->inode = inode;
+    module->changed = change_time(module);
+}
+
+void modules_close_shared(void)
+{
+    g_clear_pointer(&shared, g_ptr_array_unref);
+}
+
+struct module *module_shared(uint64_t device, uint64_t inode)
+{
+    for (guint i = shared ? shared->len : 0; i-- > 0;) {
+        struct module *module = shared->pdata[i];
+
+        if (module->device == device && module->inode == inode) {
+            struct timespec now = change_time(module);
+
+            return now.tv_sec == module->changed.tv_sec && now.tv_nsec == module->changed.tv_nsec
+                       ? module
+                       : NULL;
+        }
+    }
+    return NULL;
+}
+
+struct module *module_with_tables(uint32_t first_table)
+{
+    FOR_EACH_POINTER (struct module, module, shared)
+        if (module->first_table == first_table)
+            return module;
+    return NULL;
 }
 
 const GElf_Phdr *module_load_at(const struct module *module, uint64_t address)
@@ -111,4 +161,11 @@ bool module_is_called(const struct module *module, const char *name)
     return strcmp(module->path, name) == 0 ||
            (strchr(name, '/') && stat(rooted, &named) == 0 && fstat(module->fd, &opened) == 0 &&
             named.st_dev == opened.st_dev && named.st_ino == opened.st_ino);
+}
+
+bool module_is_go(const struct module *module)
+{
+    GElf_Shdr header;
+
+    return elf_find_section(module->elf, ".go.buildinfo", &header) != NULL;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
@@ -11,25 +12,19 @@
 #include <unistd.h>
 
 #include "base/diagnostics.h"
+#include "target/census.h"
 #include "target/debug_file.h"
+#include "target/symbols.h"
+#include "x86/startup.h"
 
 #define MAX_LINK_MAP_ENTRIES 65536
 #define LOADER_WAIT_MS 2000
+#define MAX_UNLOADED 256
 
 struct mapping {
     uint64_t start, end, offset, device, inode;
     const char *path;
 };
-
-#define PROC_PATH_SIZE 32
-
-static const char *format_proc_path(char *path, pid_t pid, const char *entry)
-{
-    snprintf(path, PROC_PATH_SIZE, "/proc/%d/%s", pid, entry);
-    return path;
-}
-
-#define proc_path(pid, entry) format_proc_path((char[PROC_PATH_SIZE]){0}, pid, entry)
 
 bool process_read(const struct process *process, uint64_t address, void *into, size_t size)
 {
@@ -51,26 +46,66 @@ uint64_t process_auxiliary(const struct process *process, uint64_t type)
     return 0;
 }
 
-static struct module *module_among(const GPtrArray *modules, uint64_t address)
+static struct mapped *mapped_among(const GArray *all, uint64_t address)
 {
-    FOR_EACH_POINTER (struct module, module, modules)
-        FOR_EACH (GElf_Phdr, load, module->loads)
-            if (address - module->bias - load->p_vaddr < load->p_memsz)
-                return module;
+    FOR_EACH (struct mapped, mapped, all)
+        FOR_EACH (GElf_Phdr, load, mapped->module->loads)
+            if (address - mapped->bias - load->p_vaddr < load->p_memsz)
+                return mapped;
     return NULL;
 }
 
-struct module *process_module_at(const struct process *process, uint64_t address)
+const struct mapped *process_mapped_at(const struct process *process, uint64_t address)
 {
-    return module_among(process->modules, address) ?: module_among(process->known, address);
+    return mapped_among(process->known, address);
+}
+
+uint64_t process_bias(const struct process *process, const struct module *module)
+{
+    FOR_EACH (struct mapped, mapped, process->known)
+        if (mapped->module == module)
+            return mapped->bias;
+    return 0;
+}
+
+static struct mapped *find_twin(const GArray *all, const struct mapped *wanted)
+{
+    FOR_EACH (struct mapped, mapped, all)
+        if (mapped->module == wanted->module && mapped->bias == wanted->bias)
+            return mapped;
+    return NULL;
+}
+
+/* A root outlasts the process, whose sources and debug files may be needed after its exit. */
+static const char *find_root(pid_t pid)
+{
+    static GHashTable *roots; /* by mount namespace */
+    struct stat ours, theirs;
+
+    if (stat("/proc/self/ns/mnt", &ours) != 0 || stat(proc_path(pid, "ns/mnt"), &theirs) != 0 ||
+        ours.st_ino == theirs.st_ino)
+        return "";
+    roots = roots ?: keep_with(g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
+
+    const char *root = g_hash_table_lookup(roots, GSIZE_TO_POINTER(theirs.st_ino));
+    /* A namespace can change its root, and its number is used again. */
+    if (root && stat(root, &ours) == 0 && stat(proc_path(pid, "root"), &theirs) == 0 &&
+        ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino)
+        return root;
+    root =
+        keep(g_strdup_printf("/proc/self/fd/%d", open(proc_path(pid, "root"), O_PATH | O_CLOEXEC)));
+    if (stat(proc_path(pid, "ns/mnt"), &theirs) == 0)
+        g_hash_table_insert(roots, GSIZE_TO_POINTER(theirs.st_ino), (void *)root);
+    return root;
 }
 
 /* map_files reaches a file that was replaced or deleted, but only with privileges. */
-static int open_mapped_file(const struct process *process, const struct mapping *mapping)
+static int open_mapped_file(const struct process *process, const char *root,
+                            const struct mapping *mapping)
 {
     g_autofree char *link =
         g_strdup_printf("/proc/%d/map_files/%lx-%lx", process->pid, mapping->start, mapping->end);
-    g_autofree char *rooted = g_strconcat(process->root, mapping->path, NULL);
+    g_autofree char *rooted = g_strconcat(root, mapping->path, NULL);
     int fd = open_regular_file(link);
     struct stat status;
 
@@ -91,36 +126,26 @@ static bool find_bias(const struct module *module, const struct mapping *mapping
     return false;
 }
 
-static void note_code_mapping(struct process *process, const struct mapping *mapping,
-                              GPtrArray *mapped)
+static void note_code_mapping(struct process *process, const struct mapping *mapping, GArray *found)
 {
-    struct module *module = NULL;
-    uint64_t bias;
+    struct mapped mapped = {module_shared(mapping->device, mapping->inode)};
 
-    FOR_EACH_POINTER (struct module, known, process->known)
-        if (known->device == mapping->device && known->inode == mapping->inode &&
-            find_bias(known, mapping, &bias) && bias == known->bias)
-            module = known;
-    if (!module) {
-        int fd = open_mapped_file(process, mapping);
+    if (!mapped.module) {
+        const char *root = find_root(process->pid);
+        int fd = open_mapped_file(process, root, mapping);
 
-        module = fd < 0 ? NULL : module_open(fd, mapping->path, process->root);
-        if (module && !find_bias(module, mapping, &module->bias))
-            g_clear_pointer(&module, module_close);
-        if (!module)
+        if (fd < 0 || !(mapped.module = module_open(fd, mapping->path, root)))
             return;
-        module->device = mapping->device;
-        module->inode = mapping->inode;
-        g_ptr_array_insert(process->known, 0, module);
+        module_share(mapped.module, mapping->device, mapping->inode);
     }
     /* The kernel maps downwards, so this is nearly the order of loading. */
-    if (!g_ptr_array_find(mapped, module, NULL))
-        g_ptr_array_insert(mapped, 0, module);
+    if (find_bias(mapped.module, mapping, &mapped.bias) && !find_twin(found, &mapped))
+        g_array_prepend_vals(found, find_twin(process->known, &mapped) ?: &mapped, 1);
 }
 
-static GPtrArray *read_mappings(struct process *process)
+static GArray *read_mappings(struct process *process)
 {
-    GPtrArray *mapped = g_ptr_array_new();
+    GArray *mapped = NEW_ARRAY(struct mapped);
     g_autofree char *maps = NULL;
     char *rest = NULL;
 
@@ -146,14 +171,30 @@ static GPtrArray *read_mappings(struct process *process)
     return mapped;
 }
 
-static uint64_t find_loader_debug(const struct process *process)
+/* Moves one of those that were found to the end of those that are in order. */
+static void take_module(GArray *ordered, GArray *found, const struct mapped *mapped)
+{
+    if (mapped) {
+        g_array_append_vals(ordered, mapped, 1);
+        g_array_remove_index(found, mapped - ELEMENT(struct mapped, found, 0));
+    }
+}
+
+static uint64_t loader_symbol(const struct mapped *loader, const char *name)
+{
+    const struct symbol *symbol = loader ? module_symbol(loader->module, name) : NULL;
+
+    return symbol && symbol->is_exported ? loader->bias + symbol->start : 0;
+}
+
+static uint64_t find_loader_debug(const struct process *process, const struct mapped *executable)
 {
     GElf_Phdr dynamic;
     Elf64_Dyn entry;
 
-    if (!module_program_header(process->executable, PT_DYNAMIC, &dynamic))
+    if (!module_program_header(executable->module, PT_DYNAMIC, &dynamic))
         return 0;
-    for (uint64_t at = process->executable->bias + dynamic.p_vaddr;
+    for (uint64_t at = executable->bias + dynamic.p_vaddr;
          process_read(process, at, &entry, sizeof(entry)) && entry.d_tag != DT_NULL;
          at += sizeof(entry))
         if (entry.d_tag == DT_DEBUG)
@@ -161,92 +202,92 @@ static uint64_t find_loader_debug(const struct process *process)
     return 0;
 }
 
-static void take_module(struct process *process, struct module *module, GPtrArray *mapped)
-{
-    if (g_ptr_array_remove(mapped, module)) {
-        module->is_mapped = true;
-        g_ptr_array_add(process->modules, module);
-    }
-}
-
 /* Takes modules in the loader's order. Returns whether it has finished linking them. */
-static bool follow_link_map(struct process *process, GPtrArray *mapped)
+static bool follow_link_map(struct process *process, const struct mapped *loader, GArray *ordered,
+                            GArray *found)
 {
-    uint64_t address = find_loader_debug(process);
-    struct r_debug debug;
+    uint64_t address = find_loader_debug(process, ELEMENT(struct mapped, ordered, 0))
+                           ?: loader_symbol(loader, "_r_debug");
+    struct r_debug debug = {0};
     struct link_map entry;
     int count = 0;
 
-    if (!address || !process_read(process, address, &debug, sizeof(debug)))
-        return false;
-    process->loader_state = address + offsetof(struct r_debug, r_state);
-    process->loader_hook = debug.r_brk;
+    process_read(process, address, &debug, sizeof(debug));
+    process->loader_state = address ? address + offsetof(struct r_debug, r_state) : 0;
+    process->loader_hook = debug.r_brk ?: loader_symbol(loader, "_dl_debug_state");
     for (entry.l_next = debug.r_map;
          entry.l_next && count < MAX_LINK_MAP_ENTRIES &&
          process_read(process, (uint64_t)entry.l_next, &entry, sizeof(entry));
          count++)
-        take_module(process, module_among(mapped, (uint64_t)entry.l_ld), mapped);
+        take_module(ordered, found, mapped_among(found, (uint64_t)entry.l_ld));
     return debug.r_state == RT_CONSISTENT && count > 1;
 }
 
-static bool scan_modules(struct process *process, bool *is_linked)
+static void keep_in_order(struct process *process, GArray *ordered)
 {
-    g_autoptr(GPtrArray) mapped = read_mappings(process);
-    GElf_Phdr interpreter;
+    guint most = ordered->len + MAX_UNLOADED;
 
-    if (!process->executable)
-        process->executable = module_among(mapped, process_auxiliary(process, AT_ENTRY));
-    if (!g_ptr_array_find(mapped, process->executable, NULL))
-        return false;
-    process->executable->is_executable = process->executable->is_permanent = true;
-    process->is_static = !module_program_header(process->executable, PT_INTERP, &interpreter);
-
-    FOR_EACH_POINTER (struct module, module, process->modules)
-        module->is_mapped = false;
     g_ptr_array_set_size(process->modules, 0);
-    take_module(process, process->executable, mapped);
-    *is_linked = process->is_static || follow_link_map(process, mapped);
-    while (mapped->len)
-        take_module(process, mapped->pdata[0], mapped);
-    return true;
+    FOR_EACH (struct mapped, mapped, ordered)
+        g_ptr_array_add(process->modules, mapped->module);
+    FOR_EACH (struct mapped, earlier, process->known)
+        if (ordered->len < most && !find_twin(ordered, earlier))
+            g_array_append_vals(ordered, earlier, 1);
+    g_array_unref(process->known);
+    process->known = ordered;
 }
 
 bool process_refresh(struct process *process)
 {
-    bool is_linked;
+    g_autoptr(GArray) found = read_mappings(process);
+    const struct mapped *executable = mapped_among(found, process_auxiliary(process, AT_ENTRY));
+    GElf_Phdr interpreter;
 
-    return scan_modules(process, &is_linked);
+    if (!executable || (process->executable && process->executable != executable->module))
+        return false;
+    process->executable = executable->module;
+    process->executable->is_executable = !is_loader(executable->module);
+    process->is_static = !module_program_header(process->executable, PT_INTERP, &interpreter);
+
+    /* The loader itself may have been run, with the program as its argument. */
+    struct mapped loader =
+        *(mapped_among(found, process_auxiliary(process, AT_BASE)) ?: executable);
+    GArray *ordered = NEW_ARRAY(struct mapped);
+    take_module(ordered, found, executable);
+    ELEMENT(struct mapped, ordered, 0)->is_permanent = true;
+    bool has_loader = !process->is_static || is_loader(process->executable);
+    process->is_linked = has_loader && follow_link_map(process, &loader, ordered, found);
+    g_array_append_vals(ordered, found->data, found->len);
+    keep_in_order(process, ordered);
+    process->is_linked |= !has_loader && has_chosen_ifuncs(process);
+    return true;
 }
 
-static long status_field(pid_t pid, const char *label)
+void process_fix_modules(struct process *process)
 {
-    g_autofree char *status = NULL;
-
-    if (!g_file_get_contents(proc_path(pid, "status"), &status, NULL, NULL))
-        return 0;
-    const char *line = strstr(status, label);
-    return line ? strtol(line + strlen(label), NULL, 10) : 0;
+    for (guint i = 0; i < process->modules->len; i++)
+        ELEMENT(struct mapped, process->known, i)->is_permanent = true;
 }
 
-static bool open_handles(struct process *process)
+/* Says why a process cannot be traced, if it cannot. */
+static bool is_traceable(const struct process *process)
 {
     pid_t pid = process->pid;
-    long leader = status_field(pid, "\nTgid:");
+    long leader = (long)status_field(pid, "\nTgid:", 10);
 
     if (leader && leader != pid)
         return fail("%d is a thread of process %ld; use -p %ld, which covers all its threads", pid,
                     leader, leader);
     if (pid == getpid())
         return fail("process %d is contrace itself; name another", pid);
-    process->pidfd = pidfd_open(pid, 0);
+
     if (process->pidfd < 0)
         return fail("there is no process %d; find the id with pgrep or ps", pid);
-    process->memory_fd = open(proc_path(pid, "mem"), O_RDONLY | O_CLOEXEC);
-    if (process->memory_fd < 0 && (errno == EACCES || errno == EPERM) && geteuid() != 0)
+    if (process->memory_fd < 0 && geteuid() != 0 && status_field(pid, "\nVmSize:", 10))
         return fail("no permission to look into process %d; run contrace with sudo", pid);
 
     int fd = open(proc_path(pid, "exe"), O_RDONLY | O_CLOEXEC);
-    if (fd < 0 && status_field(pid, "\nThreads:") > 1)
+    if (fd < 0 && status_field(pid, "\nThreads:", 10) > 1)
         return fail("the main thread of process %d has exited, and the kernel attaches probes "
                     "through it; start the program with 'contrace -- COMMAND'",
                     pid);
@@ -267,32 +308,29 @@ static bool open_handles(struct process *process)
     return true;
 }
 
-/* Our own root outlasts the target, whose sources and debug files may be needed after its exit. */
-static const char *find_root(pid_t pid)
+struct process *process_new(pid_t pid, const struct process *parent)
 {
-    const char *root = keep(g_strdup(proc_path(pid, "root")));
-    struct stat ours, theirs;
+    struct process *process = g_new0(struct process, 1);
 
-    if (stat("/proc/self/ns/mnt", &ours) == 0 && stat(proc_path(pid, "ns/mnt"), &theirs) == 0 &&
-        ours.st_ino == theirs.st_ino)
-        return "";
-    int fd = open(root, O_PATH | O_CLOEXEC);
-    return fd < 0 ? root : keep(g_strdup_printf("/proc/self/fd/%d", fd));
+    *process = parent ? *parent : (struct process){0};
+    process->pid = pid;
+    process->pidfd = pidfd_open(pid, 0);
+    process->memory_fd = open(proc_path(pid, "mem"), O_RDONLY | O_CLOEXEC);
+    process->modules = parent ? g_ptr_array_copy(parent->modules, NULL, NULL) : g_ptr_array_new();
+    process->known = parent ? g_array_copy(parent->known) : NEW_ARRAY(struct mapped);
+    return process;
 }
 
 struct process *process_open(pid_t pid, bool wait_for_loader)
 {
-    struct process *process = KEEP_NEW(struct process);
-    bool is_linked = false, is_there;
+    struct process *process = process_new(pid, NULL);
+    bool is_there;
 
-    *process = (struct process){
-        .pid = pid, .pidfd = -1, .memory_fd = -1, .modules = keep_list(), .known = keep_list()};
-    if (!open_handles(process)) {
+    if (!is_traceable(process)) {
         process_close(process);
         return NULL;
     }
-    process->root = find_root(pid);
-    for (int waited = 0; (is_there = scan_modules(process, &is_linked)) && !is_linked &&
+    for (int waited = 0; (is_there = process_refresh(process)) && !process->is_linked &&
                          wait_for_loader && waited < LOADER_WAIT_MS;
          waited++)
         g_usleep(1000);
@@ -304,10 +342,22 @@ struct process *process_open(pid_t pid, bool wait_for_loader)
     return NULL;
 }
 
-void process_close(struct process *process)
+bool is_running(const struct process *process)
 {
-    FOR_EACH_POINTER (struct module, module, process->known)
-        module_close(module);
+    return process->pidfd >= 0 && poll(&(struct pollfd){process->pidfd, POLLIN, 0}, 1, 0) == 0;
+}
+
+void process_let_go(struct process *process)
+{
     close(process->memory_fd);
     close(process->pidfd);
+    process->memory_fd = process->pidfd = -1;
+}
+
+void process_close(struct process *process)
+{
+    process_let_go(process);
+    g_ptr_array_unref(process->modules);
+    g_array_unref(process->known);
+    g_free(process);
 }

@@ -71,7 +71,7 @@ void abi_place_parameters(struct signature *signature)
             vectors + vector_words > VECTOR_REGISTERS) {
             stack = (stack + classes.alignment - 1) / classes.alignment * classes.alignment;
             placed.location = LOCATION_STACK;
-            placed.stack_offset = 8 + stack;
+            placed.offset = 8 + stack;
             stack += (parameter->type->size + 7) / 8 * 8;
         } else {
             placed.location = LOCATION_REGISTERS;

@@ -317,3 +317,13 @@ void place_probes(struct module *module, const GPtrArray *placements)
     if (moved->len)
         judge_long_references(module, moved);
 }
+
+void place_at_entry(struct placement *placement)
+{
+    placement->address = placement->entry;
+    placement->side_entrances = keep_array(sizeof(uint64_t));
+    for (int i = 0; i < ARGUMENT_REGISTERS; i++)
+        for (size_t j = 0; j < G_N_ELEMENTS(readable_registers); j++)
+            if (readable_registers[j].reg == argument_registers[i])
+                placement->arguments[i] = readable_registers[j].word;
+}

@@ -28,6 +28,9 @@ struct placement {
 /* Takes all of a module's placements at once, because proving them reads all of its code. */
 void place_probes(struct module *module, const GPtrArray *placements);
 
+/* For what is no function of a module. */
+void place_at_entry(struct placement *placement);
+
 bool is_emulated_at(const struct module *module, uint64_t address);
 /* The kernel refuses to probe some instructions, or on some versions mistakes their length. */
 bool can_probe(const struct module *module, uint64_t address);

@@ -196,18 +196,20 @@ static uint64_t step(struct machine *machine)
     return instruction->next;
 }
 
-static uint64_t code_address(const struct module *module, uint64_t address_in_process)
+static uint64_t code_address(const struct process *process, const struct module *module,
+                             uint64_t address_in_process)
 {
-    const GElf_Phdr *load = module_load_at(module, address_in_process - module->bias);
+    uint64_t address = address_in_process - process_bias(process, module);
+    const GElf_Phdr *load = module_load_at(module, address);
 
-    return load && load->p_flags & PF_X ? address_in_process - module->bias : 0;
+    return load && load->p_flags & PF_X ? address : 0;
 }
 
 uint64_t interpret_resolver(const struct process *process, const struct module *module,
                             uint64_t resolver)
 {
     struct machine machine = {
-        .process = process, .bias = module->bias, .registers[RSP] = STACK_TOP};
+        .process = process, .bias = process_bias(process, module), .registers[RSP] = STACK_TOP};
     uint64_t at = resolver;
 
     for (int steps = 0; at; steps++) {
@@ -217,7 +219,7 @@ uint64_t interpret_resolver(const struct process *process, const struct module *
         if (machine.stuck)
             return 0;
     }
-    return code_address(module, machine.registers[RAX]);
+    return code_address(process, module, machine.registers[RAX]);
 }
 
 /* A slot that is not bound yet leads back into its own module's PLT. */
@@ -225,13 +227,12 @@ static uint64_t read_slot(const struct process *process, struct module *user,
                           const struct import *import, const struct module *module)
 {
     GElf_Shdr plt;
-    uint64_t bound;
+    uint64_t bound, bias = process_bias(process, user);
 
-    if (!process_read(process, user->bias + import->slot, &bound, sizeof(bound)) ||
-        (elf_find_section(user->elf, ".plt", &plt) &&
-         bound - user->bias - plt.sh_addr < plt.sh_size))
+    if (!process_read(process, bias + import->slot, &bound, sizeof(bound)) ||
+        (elf_find_section(user->elf, ".plt", &plt) && bound - bias - plt.sh_addr < plt.sh_size))
         return 0;
-    return code_address(module, bound);
+    return code_address(process, module, bound);
 }
 
 uint64_t resolve_ifunc(const struct process *process, struct module *module, uint64_t resolver,

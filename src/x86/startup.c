@@ -25,59 +25,92 @@ static void set_breakpoint(pid_t pid, GArray *breakpoints, uint64_t address)
 }
 
 /* glibc's loader links everything in its first call, and runs constructors after that returns. */
-static void break_after_linking(struct process *process, struct module *loader, GArray *breakpoints)
+static void add_end_of_linking(const struct mapped *loader, GArray *points)
 {
     struct instruction instruction;
     GElf_Ehdr header;
 
-    if (!loader || !gelf_getehdr(loader->elf, &header))
+    if (!loader || !gelf_getehdr(loader->module->elf, &header))
         return;
     instruction.next = header.e_entry;
     for (int i = 0; i < LOADER_ENTRY_INSTRUCTIONS &&
-                    decode_instruction(loader, instruction.next, &instruction);
+                    decode_instruction(loader->module, instruction.next, &instruction);
          i++) {
         if (instruction.info.mnemonic != ZYDIS_MNEMONIC_CALL)
             continue;
         /* musl's call never returns, and what follows it is the function that it calls. */
         if (branch_target(&instruction) - instruction.next >= 64)
-            set_breakpoint(process->pid, breakpoints, loader->bias + instruction.next);
+            g_array_append_vals(points, &(uint64_t){loader->bias + instruction.next}, 1);
         return;
     }
 }
 
 /* A static program chooses its IFUNCs itself, on its way to the constructors. */
-static void break_before_constructors(struct process *process, GArray *breakpoints)
+static void add_constructors(const struct process *process, const struct mapped *executable,
+                             GArray *points)
 {
     static const char *const arrays[] = {".preinit_array", ".init_array"};
-    struct module *executable = process->executable;
+    Elf *elf = executable->module->elf;
     GElf_Shdr header;
     uint64_t first;
 
-    if (elf_find_section(executable->elf, ".init", &header))
-        set_breakpoint(process->pid, breakpoints, executable->bias + header.sh_addr);
+    if (elf_find_section(elf, ".init", &header))
+        g_array_append_vals(points, &(uint64_t){executable->bias + header.sh_addr}, 1);
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
-        if (elf_find_section(executable->elf, arrays[i], &header) && header.sh_size &&
+        if (elf_find_section(elf, arrays[i], &header) && header.sh_size &&
             process_read(process, executable->bias + header.sh_addr, &first, sizeof(first)) &&
             first)
-            set_breakpoint(process->pid, breakpoints, executable->bias + first);
+            g_array_append_vals(points, &(uint64_t){executable->bias + first}, 1);
+}
+
+bool is_loader(const struct module *module)
+{
+    GElf_Phdr header;
+
+    return !module_program_header(module, PT_INTERP, &header) && module->soname != module->name;
+}
+
+/* Until then, a slot holds what the file has. */
+bool has_chosen_ifuncs(const struct process *process)
+{
+    const GArray *imports = module_imports(process->executable);
+    uint64_t bias = process_bias(process, process->executable), slot;
+    size_t available;
+
+    FOR_EACH (struct import, import, imports) {
+        const uint8_t *original = module_bytes(process->executable, import->slot, &available);
+
+        if (import->resolver && available >= sizeof(slot) &&
+            process_read(process, bias + import->slot, &slot, sizeof(slot)) &&
+            memcmp(original, &slot, sizeof(slot)) == 0)
+            return false;
+    }
+    return true;
+}
+
+GArray *startup_points(struct process *process)
+{
+    const struct mapped *executable = ELEMENT(struct mapped, process->known, 0);
+    GArray *points = NEW_ARRAY(uint64_t);
+
+    if (!process->is_static) {
+        add_end_of_linking(process_mapped_at(process, process_auxiliary(process, AT_BASE)), points);
+        g_array_append_vals(points, &(uint64_t){process_auxiliary(process, AT_ENTRY)}, 1);
+    } else if (is_loader(executable->module)) {
+        add_end_of_linking(executable, points);
+    } else if (module_imports(executable->module)->len) {
+        add_constructors(process, executable, points);
+    }
+    return points;
 }
 
 GArray *set_startup_breakpoints(struct process *process)
 {
     GArray *breakpoints = keep_array(sizeof(struct breakpoint));
-    GElf_Phdr dynamic;
+    g_autoptr(GArray) points = startup_points(process);
 
-    if (!process->is_static) {
-        break_after_linking(
-            process, process_module_at(process, process_auxiliary(process, AT_BASE)), breakpoints);
-        set_breakpoint(process->pid, breakpoints, process_auxiliary(process, AT_ENTRY));
-    } else if (module_program_header(process->executable, PT_DYNAMIC, &dynamic) &&
-               process->executable->soname != process->executable->name) {
-        /* The loader itself was run, with the program as its argument. */
-        break_after_linking(process, process->executable, breakpoints);
-    } else if (module_imports(process->executable)->len) {
-        break_before_constructors(process, breakpoints);
-    }
+    FOR_EACH (uint64_t, point, points)
+        set_breakpoint(process->pid, breakpoints, *point);
     return breakpoints;
 }
 

@@ -17,16 +17,18 @@ static void interpreting_a_resolver_equals_calling_it(void **state)
     struct process *process = process_open(twin, false);
     assert_non_null(process);
 
-    struct module *libc = process_module_at(process, (uint64_t)sleep);
+    const struct mapped *mapped = process_mapped_at(process, (uint64_t)sleep);
+    struct module *libc = mapped->module;
     const GArray *symbols = module_symbols(libc)->defined;
     FOR_EACH (struct symbol, symbol, symbols) {
         if (symbol->type != STT_GNU_IFUNC || !symbol->is_exported)
             continue;
-        uint64_t chosen = ((uint64_t(*)(void))(libc->bias + symbol->start))();
+        uint64_t chosen = ((uint64_t(*)(void))(mapped->bias + symbol->start))();
 
         /* The clock functions choose the vDSO. */
-        if (process_module_at(process, chosen) == libc) {
-            assert_int_equal(interpret_resolver(process, libc, symbol->start), chosen - libc->bias);
+        if (process_mapped_at(process, chosen) == mapped) {
+            assert_int_equal(interpret_resolver(process, libc, symbol->start),
+                             chosen - mapped->bias);
             compared++;
         }
     }

@@ -1,0 +1,142 @@
+/* The programs behind kernel functions, tracepoints and system calls. */
+#pragma once
+
+#include "calls.h"
+#include "identity.h"
+
+#define NESTED_PROBES 4
+
+#define CALL_BYTES 16 /* within which a function calls its trampoline */
+
+/* A probe in the kernel may interrupt another, or any task, so it borrows its scratch memory. */
+MAP(scratch, PERCPU_ARRAY, 0, NESTED_PROBES, __u32, struct thread);
+
+/* NULL unless the task is traced. */
+INLINE struct thread *borrow_thread(__u64 cookie)
+{
+    __u32 pid = current_pid(), slot = pid ? slot_of(pid) : NO_SLOT;
+
+    if (!target.active || !(target.scope < SCOPE_CGROUP ? slot : is_in_wide_scope(pid)))
+        return NULL;
+    for (__u32 i = 0; i < NESTED_PROBES; i++) {
+        __u32 index = i;
+        struct thread *thread = bpf_map_lookup_elem(&scratch, &index);
+
+        if (thread && !__sync_lock_test_and_set(&thread->is_busy, true)) {
+            identify(thread, slot, pid);
+            thread->site = (__u32)cookie;
+            return thread;
+        }
+    }
+    count_loss(LOSS_MISSED);
+    return NULL;
+}
+
+/* With the result in thread->result, at a return. */
+VERIFIED_ALONE int finish_hit(struct thread *thread, __u64 cookie)
+{
+    if (!thread)
+        return 0;
+    if (cookie & COOKIE_RETURN)
+        leave(thread, &AT(sites, cookie), thread->result.bits);
+    else
+        enter(thread, &AT(sites, cookie));
+    barrier();
+    thread->is_busy = false;
+    return 0;
+}
+
+/* Stored and loaded again, so that the verifier treats the pointer as a number. */
+INLINE __u64 address_of(struct thread *thread, const void *context)
+{
+    thread->cursor = (__u64)context;
+    barrier();
+    return thread->cursor;
+}
+
+SEC("kprobe")
+int on_kprobe(struct pt_regs *registers)
+{
+    __u64 cookie = bpf_get_attach_cookie(registers);
+    struct thread *thread = borrow_thread(cookie);
+
+    if (!thread)
+        return 0;
+    thread->call_place = thread->sp = registers->sp - (cookie & COOKIE_RETURN ? 8 : 0);
+    thread->result.bits = registers->ax;
+    thread->message.call.return_address = read_word(thread->sp);
+    take_arguments(thread, &AT(sites, cookie), registers);
+    return finish_hit(thread, cookie);
+}
+
+INLINE int pass_trampoline(void *context)
+{
+    __u64 cookie = bpf_get_attach_cookie(context);
+    struct thread *thread = borrow_thread(cookie);
+
+    if (!thread)
+        return 0;
+    for (int i = 0; i < ARGUMENT_REGISTERS; i++) {
+        __u64 argument = 0;
+
+        bpf_get_func_arg(context, i, &argument);
+        thread->message.registers[REGISTER_ARGUMENT + i] = value_unsigned(argument);
+    }
+    /* After the arguments come a result if any program wants it, a frame pointer, and two return
+     * addresses. */
+    thread->call_place = address_of(thread, context);
+    thread->sp = thread->call_place + 8 * (bpf_get_func_arg_cnt(context) + 2);
+    if (read_word(thread->sp - 8) - bpf_get_func_ip(context) >= CALL_BYTES)
+        thread->sp += 8;
+    thread->message.call.return_address = read_word(thread->sp);
+    thread->result.bits = read_word(thread->sp - 24);
+    return finish_hit(thread, cookie);
+}
+
+SEC("fentry")
+int on_fentry(void *context)
+{
+    return pass_trampoline(context);
+}
+
+SEC("fexit")
+int on_fexit(void *context)
+{
+    return pass_trampoline(context);
+}
+
+INLINE void take_system_call(struct thread *thread)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs *user = (struct pt_regs *)bpf_task_pt_regs(task);
+    struct value *arguments = &thread->message.registers[REGISTER_ARGUMENT];
+
+    arguments[0] = value_unsigned(user->di);
+    arguments[1] = value_unsigned(user->si);
+    arguments[2] = value_unsigned(user->dx);
+    arguments[3] = value_unsigned(user->r10);
+    arguments[4] = value_unsigned(user->r8);
+    arguments[5] = value_unsigned(user->r9);
+    thread->result.bits = user->ax;
+    thread->call_place = address_of(thread, task);
+    thread->sp = user->sp - 8;
+    thread->bp = user->bp;
+    thread->message.call.return_address = user->ip;
+}
+
+/* Returning 0 would hide the tracepoint from everybody else's perf events. */
+SEC("tracepoint")
+int on_tracepoint(void *record)
+{
+    __u64 cookie = bpf_get_attach_cookie(record);
+    struct thread *thread = borrow_thread(cookie);
+
+    if (!thread)
+        return 1;
+    thread->sp = address_of(thread, record);
+    thread->message.call.return_address = 0;
+    if (AT(sites, cookie).flags & SITE_SYSTEM_CALL)
+        take_system_call(thread);
+    finish_hit(thread, cookie);
+    return 1;
+}

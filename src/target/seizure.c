@@ -1,0 +1,131 @@
+/* Nothing here detaches: the kernel does that when we exit, however we do, and stops nobody for it.
+ */
+#include "target/seizure.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "target/census.h"
+#include "target/symbols.h"
+#include "x86/restart.h"
+
+#define STOPS_A_TURN 64
+#define OPTIONS                                                                                    \
+    (long)(PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK)
+#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+
+static const char *const forkers[] = {"fork",   "_Fork",   "vfork",   "clone",
+                                      "daemon", "forkpty", "syscall", NULL};
+static const char *const loaders[] = {
+    "dlopen",       "dlmopen", "execve", "execveat", "fexecve",     "execv",        "execvp",
+    "execvpe",      "execl",   "execle", "execlp",   "posix_spawn", "posix_spawnp", "pidfd_spawn",
+    "pidfd_spawnp", "system",  "popen",  "wordexp",  NULL};
+
+static bool imports_any(struct module *module, const char *const *names)
+{
+    for (; *names; names++)
+        if (module_imports_symbol(module, *names))
+            return true;
+    return false;
+}
+
+bool may_change(const struct process *process, bool counts_forks)
+{
+    FOR_EACH_POINTER (struct module, module, process->modules)
+        if (!module_is_libc(module) &&
+            (imports_any(module, loaders) || (counts_forks && imports_any(module, forkers))))
+            return true;
+    /* These make their system calls themselves. */
+    return (process->is_static && (counts_forks || module_symbol(process->executable, "execve"))) ||
+           module_is_go(process->executable);
+}
+
+void seizure_init(struct seizure *seizure)
+{
+    sigset_t child;
+
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    seizure->stops = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
+    seizure->signalled = g_hash_table_new(NULL, NULL);
+}
+
+void seizure_free(struct seizure *seizure)
+{
+    close(seizure->stops);
+    g_hash_table_unref(seizure->signalled);
+}
+
+bool seize(pid_t pid)
+{
+    /* If we stopped, so would the target, at its next signal. */
+    signal(SIGTSTP, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
+
+    /* A thread that is not seized yet may start another. */
+    for (bool has_new = true; has_new;) {
+        g_autoptr(GArray) threads = threads_of(pid);
+
+        has_new = false;
+        FOR_EACH (pid_t, thread, threads)
+            has_new |= ptrace(PTRACE_SEIZE, *thread, NULL, OPTIONS) == 0;
+    }
+    return status_field(pid, "\nTracerPid:", 10) == (uint64_t)getpid();
+}
+
+void release_launched(pid_t pid, bool stays_seized)
+{
+    ptrace(PTRACE_SETOPTIONS, pid, NULL, OPTIONS);
+    ptrace(stays_seized ? PTRACE_CONT : PTRACE_DETACH, pid, NULL, NULL);
+}
+
+static bool is_ignored(pid_t thread, int number)
+{
+    uint64_t by_default =
+        SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGCONT);
+
+    return SIGNAL_BIT(number) & (status_field(thread, "\nSigIgn:", 16) |
+                                 (by_default & ~status_field(thread, "\nSigCgt:", 16)));
+}
+
+static void resume(struct seizure *seizure, pid_t thread, int status)
+{
+    int number = status & 0xff, event = status >> 8;
+
+    seizure->on_stop(seizure->context);
+    if (event == PTRACE_EVENT_STOP && number != SIGTRAP) {
+        ptrace(PTRACE_LISTEN, thread, NULL, NULL); /* job control has stopped it */
+        return;
+    }
+    if (event ||
+        (number == SIGURG && g_hash_table_remove(seizure->signalled, GINT_TO_POINTER(thread))))
+        number = 0;
+    /* Without ptrace, a signal that is ignored would have woken nobody. */
+    if (number && was_interrupted(thread) && is_ignored(thread, number))
+        restart_call(thread);
+    ptrace(PTRACE_CONT, thread, NULL, (long)number);
+}
+
+void seizure_serve(struct seizure *seizure)
+{
+    struct signalfd_siginfo taken;
+    siginfo_t stop;
+    while (read(seizure->stops, &taken, sizeof(taken)) > 0)
+        continue;
+    for (int turn = 0; turn < STOPS_A_TURN; turn++) {
+        /* A stop that is left unclaimed keeps its signal, should we be killed. */
+        stop.si_pid = 0;
+        if (waitid(P_ALL, 0, &stop, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 || !stop.si_pid)
+            return;
+        if (stop.si_code == CLD_TRAPPED) {
+            resume(seizure, stop.si_pid, stop.si_status);
+        } else {
+            waitpid(stop.si_pid, NULL, __WALL);
+        }
+    }
+    raise(SIGCHLD);
+}
