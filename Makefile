@@ -32,11 +32,11 @@ $(BUILD)/contrace: $(OBJECTS)
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -c -o $@ $<
+	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
 
 $(BUILD)/%.bpf.o: bpf/%.bpf.c Makefile
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -MMD -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o

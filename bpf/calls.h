@@ -21,7 +21,7 @@ INLINE struct open_call *call_of(struct thread *thread)
 INLINE struct call_key call_key_of(const struct thread *thread)
 {
     /* The kernel's stacks are the same to every process, and exec returns in another one. */
-    return (struct call_key){in_kernel ? 0 : thread->message.who.serial, thread->site,
+    return (struct call_key){IN_KERNEL ? 0 : thread->message.who.serial, thread->site,
                              thread->call_place};
 }
 
@@ -68,13 +68,13 @@ INLINE void await_return(struct thread *thread, const struct site *site, __u32 b
     struct call_key key = call_key_of(thread);
 
     find_caller(thread);
-    if (!in_kernel && site->flags & SITE_RETURN_PROBE &&
+    if (!IN_KERNEL && site->flags & SITE_RETURN_PROBE &&
         bpf_get_current_task_btf()->utask->depth >= MAX_RETURN_PROBE_DEPTH) {
         count_loss(LOSS_RETURN_DEPTH);
         return;
     }
     /* A return that the kernel had no room to watch leaves its call behind. */
-    if (in_kernel && bpf_map_lookup_elem(&open_calls, &key)) {
+    if (IN_KERNEL && bpf_map_lookup_elem(&open_calls, &key)) {
         count_loss(LOSS_MISSED);
         count_one(&counts->returns);
     }
@@ -128,10 +128,10 @@ INLINE void enter(struct thread *thread, const struct site *site)
 {
     thread->message.registers[REGISTER_STACK] = value_unsigned(thread->sp);
     thread->at_return = false;
-    if (!in_kernel)
+    if (!IN_KERNEL)
         expire_report(thread, site);
 
-    __u32 index = !in_kernel && site->flags & SITE_SHARED ? binding_by_caller(thread, site->binding)
+    __u32 index = !IN_KERNEL && site->flags & SITE_SHARED ? binding_by_caller(thread, site->binding)
                                                           : site->binding;
     struct call_counts *counts = bpf_map_lookup_elem(&call_counts, &index);
     if (counts) {
@@ -143,7 +143,7 @@ INLINE void enter(struct thread *thread, const struct site *site)
         if (binding->flags & BINDING_RETURNS)
             await_return(thread, site, binding->flags, counts);
     }
-    if (!in_kernel && site->allocator && is_tracking(thread))
+    if (!IN_KERNEL && site->allocator && is_tracking(thread))
         enter_allocator(thread, site->allocator);
 }
 
@@ -151,7 +151,7 @@ INLINE void leave(struct thread *thread, const struct site *site, __u64 result)
 {
     struct call_key key = call_key_of(thread);
 
-    if (!in_kernel && site->allocator && is_tracking(thread))
+    if (!IN_KERNEL && site->allocator && is_tracking(thread))
         leave_allocator(thread, result);
     if (site->binding == NO_BINDING)
         return;

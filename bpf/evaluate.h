@@ -235,7 +235,7 @@ VERIFIED_ALONE int take_turn(struct thread *thread)
         compute_other(thread);
         thread->next_op++;
     }
-    if (uses_fits && (op = next_op(thread))->code == OP_FITS)
+    if (!IN_KERNEL && uses_fits && (op = next_op(thread))->code == OP_FITS)
         finish_op(thread, fit_of(thread, op));
     if ((op = next_op(thread))->code == OP_SKIP)
         thread->next_op +=

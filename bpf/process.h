@@ -58,8 +58,6 @@ VERIFIED_ALONE int await_user_space(__u32 slot, bool may_leave)
         slot,
     };
 
-    if (in_kernel)
-        return 0;
     if (may_leave && process->is_seized && BPF_CORE_READ(task, ptrace) &&
         !(BPF_CORE_READ(task, blocked.sig[0]) >> (SIGURG - 1) & 1) &&
         bpf_send_signal_thread(SIGURG) == 0)

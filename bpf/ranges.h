@@ -11,7 +11,7 @@ INLINE __u64 spread(__u32 table, __u64 key)
 }
 
 /* Which chunk answered for similar keys last time. A wrong hint only costs the search. */
-__u32 chunk_hints[8192];
+__u32 chunk_hints[8192] = {};
 
 struct chunk_search {
     __u32 *best; /* in map memory, so that the verifier does not follow its values */

@@ -12,8 +12,8 @@ struct {
     __uint(max_entries, PAGE_BYTES);
 } rows SEC(".maps");
 
-__u64 last_piece;
-__s64 cell_quotas[MAX_STATISTICS], piece_quotas[MAX_STATISTICS];
+__u64 last_piece = 0;
+__s64 cell_quotas[MAX_STATISTICS] = {}, piece_quotas[MAX_STATISTICS] = {};
 
 INLINE __u64 *packed_word(struct thread *thread, __u64 index)
 {

@@ -26,6 +26,11 @@ static inline __attribute__((always_inline)) __u64 masked(__u64 index, __u64 mas
 #define VERIFIED_ALONE __attribute__((noinline))
 #define INLINE static inline __attribute__((always_inline))
 
+/* The same code makes a second object, for the probes in the kernel, which cannot sleep. */
+#ifndef IN_KERNEL
+#define IN_KERNEL false
+#endif
+
 enum { LOOP_ON, LOOP_END };
 #define LOOP_LIMIT (1 << 23) /* the most that bpf_loop accepts */
 #define PAGE_BYTES 4096ULL
@@ -41,24 +46,23 @@ enum { LOOP_ON, LOOP_END };
     } name SEC(".maps")
 
 /* Constant once loaded, so that the verifier skips the code that a job does not use. */
-const volatile bool uses_fits = true, uses_events = true, measures_cost = true;
+const volatile bool uses_fits = !IN_KERNEL, uses_events = true, measures_cost = true;
 
-/* The object is loaded once more for the probes in the kernel, which cannot sleep. */
-const volatile bool in_kernel = false;
 /* The tracer is in the first PID namespace. */
 const volatile bool sees_kernels_pids = false;
 
-struct target_state target;
-struct process_state processes[MAX_PROCESSES];
-struct site_set site_sets[MAX_SITE_SETS];
-struct site sites[MAX_SITES];
-struct kernel_binding bindings[MAX_BINDINGS];
-struct kernel_check checks[MAX_CHECKS];
-struct op code[CODE_SIZE];
-char literals[MAX_LITERALS][TEXT_SIZE];
-__u64 losses[LOSS_CAUSES];
-struct omissions omissions[2 * MAX_STATISTICS];
-struct site_cost site_costs[MAX_SITES][2]; /* of the probe, and of its return probe */
+/* An initialiser keeps a variable in written order, so that both objects lay them out alike. */
+struct target_state target = {};
+struct process_state processes[MAX_PROCESSES] = {};
+struct site_set site_sets[MAX_SITE_SETS] = {};
+struct site sites[MAX_SITES] = {};
+struct kernel_binding bindings[MAX_BINDINGS] = {};
+struct kernel_check checks[MAX_CHECKS] = {};
+struct op code[CODE_SIZE] = {};
+char literals[MAX_LITERALS][TEXT_SIZE] = {};
+__u64 losses[LOSS_CAUSES] = {};
+struct omissions omissions[2 * MAX_STATISTICS] = {};
+struct site_cost site_costs[MAX_SITES][2] = {}; /* of the probe, and of its return probe */
 
 struct cached_row {
     struct range_row row; /* or the gap between two rows */
@@ -181,7 +185,7 @@ INLINE void count_loss(enum loss_cause cause)
 /* Faults the page in if it must and may, as the target's own read would. */
 INLINE bool read_user(void *into, __u32 size, __u64 address)
 {
-    if (!in_kernel)
+    if (!IN_KERNEL)
         return bpf_copy_from_user(into, size, (const void *)address) == 0;
     return ((__s64)address < 0 ? bpf_probe_read_kernel(into, size, (const void *)address)
                                : bpf_probe_read_user(into, size, (const void *)address)) == 0;

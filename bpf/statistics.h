@@ -3,7 +3,7 @@
 
 #include "rows.h"
 
-struct statistic_settings statistics[MAX_STATISTICS];
+struct statistic_settings statistics[MAX_STATISTICS] = {};
 
 /* User space sizes these. Without a key, each CPU counts for itself. */
 MAP(unkeyed, PERCPU_ARRAY, 0, 1, __u32, struct accumulator);
@@ -13,7 +13,7 @@ MAP(tallies, HASH, BPF_F_NO_PREALLOC, 1, struct cell_key, __u64);
 MAP(monitors, HASH, BPF_F_NO_PREALLOC, 1, struct cell_key, struct monitor_cell);
 
 /* Zeros for any new cell. */
-struct monitor_cell empty_cell;
+struct monitor_cell empty_cell = {};
 
 INLINE struct omissions *omissions_of(__u32 statistic)
 {

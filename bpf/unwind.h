@@ -61,7 +61,7 @@ INLINE void start_at_caller(struct thread *thread)
     thread->frame.sp = thread->sp + 8;
     thread->frame.bp = thread->bp;
     thread->frame.bp_address = 0;
-    if (!call->return_address && !in_kernel)
+    if (!call->return_address && !IN_KERNEL)
         call->return_address = read_return_address(thread);
     resume_at(thread, call->return_address);
     call->return_address = thread->frame.pc + 1;

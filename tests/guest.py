@@ -12,11 +12,30 @@ from support import CONTRACE, ROOT, Result
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
+mount -t cgroup2 cgroup /sys/fs/cgroup; ifconfig lo up; insmod /target.ko
+export PATH=/usr/bin:/bin
 {commands}
 stty -F /dev/ttyS1 raw
 tar -C /results -c . > /dev/ttyS1
 poweroff -f
 """
+
+
+def script(text, *files):
+    """A shell script, which has the files as $1, $2 and so on."""
+    return ["sh", "-c", text, "sh", *files]
+
+
+def watching(arguments, text, *files):
+    """Traces, from before the script starts until it ends. Only contrace's output is kept."""
+    tracer = shlex.join(map(str, [CONTRACE, *arguments]))
+    return script(
+        f"""rm -f /tmp/out; {tracer} > /tmp/out & tracer=$!
+        until grep -qs ready /tmp/out || ! kill -0 $tracer; do sleep 0.2; done
+        ({text}) >&2
+        kill $tracer; wait $tracer; status=$?; cat /tmp/out; exit $status""",
+        *files,
+    )
 
 
 def copy_with_libraries(program, root):
@@ -28,7 +47,10 @@ def copy_with_libraries(program, root):
 
 
 def run_in_guest(kernel, cpu, runs, folder):
-    """Takes {name: command}, and gives {name: Result}. Each Path in a command is copied in."""
+    """Takes {name: command}, and gives {name: Result}. Each Path in a command is copied in.
+
+    The test module is loaded.
+    """
     root = folder / "root"
     for name in ("proc", "sys", "dev", "tmp", "results"):
         (root / name).mkdir(parents=True)
@@ -36,9 +58,11 @@ def run_in_guest(kernel, cpu, runs, folder):
     for program in {CONTRACE, Path("/bin/busybox"), *programs}:
         copy_with_libraries(program, root)
 
+    shutil.copy(ROOT / "build/kernels" / kernel / "module/target.ko", root)
+
     lines = [
         f"{shlex.join(map(str, words))} > /results/{name}.out 2> /results/{name}.err; "
-        f"echo $? > /results/{name}.status"
+        f"echo $? > /results/{name}.status; echo {name} $(cut -d' ' -f1 /proc/uptime)"
         for name, words in runs.items()
     ]
     (root / "init").write_text(INIT.format(commands="\n".join(lines)))
@@ -64,7 +88,7 @@ def run_in_guest(kernel, cpu, runs, folder):
             "none",
             "-no-reboot",
             "-kernel",
-            ROOT / "build/kernels" / kernel,
+            ROOT / "build/kernels" / kernel / "vmlinuz",
             "-initrd",
             folder / "initramfs",
             "-append",

@@ -137,7 +137,8 @@ class Tracer:
     def __init__(self, process):
         self.process = process
         self.lines = []
-        assert self.next_record()["type"] == "ready"
+        self.ready = self.next_record()
+        assert self.ready["type"] == "ready"
 
     def next_record(self):
         self.lines.append(read_line(self.process.stdout))

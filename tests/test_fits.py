@@ -82,7 +82,8 @@ def test_distant_stack_buffers(scenario, name, compiler_flags):
 
 def test_unwinding_passes_swapped_return_addresses():
     result = overflow("under_return_probe", "strcpy", "-e", "contract descend { post true }")
-    assert result.records[0]["probes"][-1]["returns"] == "return probe"
+    returns = {probe["function"]: probe.get("returns") for probe in result.records[0]["probes"]}
+    assert returns["descend"] == "return probe"
     assert result.violation["buffer"]["name"] == "watched"
     assert [frame["function"] for frame in result.violation["stack"]][1:5] == ["descend"] * 3 + [
         "under_return_probe"

@@ -47,6 +47,14 @@ def test_the_reference_vector(pair):
     assert result.summary["models"]["m"]["log_likelihood"] == approx(math.log(total))
 
 
+def test_a_flag_for_the_sum_of_small_chances_is_no_event(pair):
+    log = [("time", "output"), *((i, 0) for i in range(200))]
+    result = replay(CLOSE + "; stat n = count(r)", log, "--model", pair)
+    (flag,) = result.of_type("flag")
+    assert flag["cumulative"] and flag["probability"]["now"] < 0.1
+    assert result.of_type("stat")[0]["value"] == 0
+
+
 def test_the_marginal_method_gives_the_published_figures(pair):
     result = replay(CLOSE, VECTOR, "--model", pair, "--every-row", "--marginal")
     assert column(result, "rules", "r", "ever") == approx(
@@ -359,6 +367,8 @@ def test_ten_million_rows_need_no_more_memory_than_one(tmp_path, pair):
         (DECLARATION + "stat s = surprise(output)", "write surprise(MODEL)"),
         (DECLARATION + 'event e = row when m == "S" or e; rule r = too_close(e, 1s)', "itself"),
         (DECLARATION + "rule r = too_close(output > 0, 1s) threshold 0.5", "no hidden state"),
+        (DECLARATION + "stat s = chain_surprise(m)", 'no "chain"'),
+        ("model m { observe m }", "hides what the model observes"),
         (CLOSE + " threshold 2", "a threshold is a probability"),
         ('model m per a { observe output }; rule r = too_close(m == "S", 1s) per b', "its keys"),
         (CLOSE[:-8] + ' and n == "S", 1s); model n { observe output }', "only one model"),

@@ -105,11 +105,33 @@ def test_buckets_are_chosen_from_the_data(learn):
     result = learn(text, [("size", "code", "verb"), *rows], flags=["--states", 1])
     assert result.model["observations"] == [
         {"of": "size", "cuts": list(range(100, 800, 100))},
-        {"of": "code", "cuts": [300, 400]},
+        {"of": "code", "values": ["200", "300", "400"]},
         {"of": "verb", "values": ["get", "a,\x1b", "put"]},
     ]
     shown = learn(text, [("size", "code", "verb"), *rows], flags=["--states", 1, "--text"]).stdout
     assert b"100 to 200" in shown and b"Held-out log-likelihood" in shown and b"\x1b" not in shown
+
+
+def test_a_common_highest_value_gets_its_own_bucket(learn):
+    rows = [("ok", 100)] * 900 + [("bad", i % 37) for i in range(100)]
+    model = learn("model m { label s; observe x }", [("s", "x"), *rows]).model
+    assert model["observations"][0]["cuts"] == [100]
+
+
+def test_a_new_code_is_not_taken_for_its_neighbour(learn):
+    text = "model m { observe x }"
+    learn(text, [("x",), *[(200,), (302.0,)] * 500], flags=["--states", 1])
+    result = replay(
+        text + "; stat s = surprise(m) ; emit s", [("x",), (302,), (500,)], "--model", learn.file
+    )
+    assert [record["value"] for record in result.of_type("stat")[:2]] == approx([1, 10], abs=0.05)
+
+
+@pytest.mark.parametrize("no, yes", [(0, 1), ("False", "True"), ("0.0", "1.0"), ("B", "S")])
+def test_labels_as_other_programs_write_them(learn, no, yes):
+    text = LABELLED.replace("}", "; states B, S }")
+    result = learn(text, labelled([no, no, yes, "NA", yes]), flags=["--smoothing", 0])
+    assert result.model["transitions"][0] == [0.5, 0.5] and result.records[0]["unlabelled"] == 1
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -128,24 +128,15 @@ def test_a_started_program_inherits_nothing_of_ours(command):
         assert contrace("-o", "/dev/null", "--", *command).stdout == alone.communicate()[0]
 
 
-def test_an_untraced_child_is_unharmed_and_counted_as_lost():
-    result = contrace("--", build("calls.c"), "forks")
-    assert (result.status, result.summary["losses"], result.calls["strcpy"]) == (
-        3,
-        {"descendants": 1},
-        3,
-    )
-    assert "child 7" in result.stderr and "not traced" in result.stderr
-    assert contrace("--no-follow", "--", build("calls.c"), "forks").status == 0
+def test_a_child_is_unharmed_whether_or_not_it_is_traced():
+    for flags, copies in ([], 13), (["--no-follow"], 3):
+        result = contrace(*flags, "--", build("calls.c"), "forks")
+        assert (result.status, result.calls["strcpy"]) == (0, copies) and "child 7" in result.stderr
 
 
-def test_an_exec_raises_no_alarm_and_is_counted_as_lost():
+def test_an_exec_raises_no_alarm_and_loses_nothing():
     result = contrace("--", build("calls.c"), "execs")
-    assert (result.status, result.summary["losses"], result.summary["exit_status"]) == (
-        3,
-        {"exec": 1},
-        0,
-    )
+    assert (result.status, result.summary["lost"], result.summary["exit_status"]) == (0, 0, 0)
 
 
 def test_a_stalled_reader_loses_no_count(tmp_path):

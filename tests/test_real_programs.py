@@ -128,6 +128,6 @@ def count_with_gdb(command, functions):
 )
 def test_counts_equal_gdbs(name, functions):
     expected = count_with_gdb(WORK[name], functions)
-    result = contrace(*functions, "--", *WORK[name], cwd=ROOT)
+    result = contrace(*functions, "--no-follow", "--", *WORK[name], cwd=ROOT)
     assert {function: result.calls[function] for function in functions} == expected
     assert sum(expected.values()) > 100

@@ -57,8 +57,8 @@ static void write_reading(const struct reading *reading, void *context)
 /* What was lost may be the very row that would have cleared the flag. */
 static bool may_respond(const struct run *run, const struct flag *flag)
 {
-    return !flag->is_incomplete && !flag->is_provisional && !run->options->dry_run &&
-           !supervisor_end(&run->supervisor);
+    return !flag->is_incomplete && !flag->is_provisional && !flag->is_cumulative &&
+           !run->options->dry_run && !supervisor_end(&run->supervisor);
 }
 
 static bool take_flag(const struct flag *flag, void *context)
@@ -228,10 +228,7 @@ static bool has_enough(const struct run *run)
 
     FOR_EACH_POINTER (const struct process, process, run->targets.processes)
         may_come = may_come || (process->executable && may_change(process, false));
-    if (!may_come)
-        return plan_has_found_all(&run->plan, first);
-    warn_of_missing(&run->plan, first);
-    return true;
+    return (may_come ? plan_awaits_missing : plan_has_found_all)(&run->plan, first);
 }
 
 static bool get_ready(struct run *run)

@@ -115,6 +115,7 @@ void bind_model_value(struct scope scope, const struct statistic *statistic)
     value->index = is_call_of(call, "probability") ? MODEL_PROBABILITY
                    : is_call_of(call, "surprise")  ? MODEL_SURPRISE
                                                    : MODEL_CHAIN_SURPRISE;
+    value->measure->observer->needs_chain |= value->index == MODEL_CHAIN_SURPRISE;
     measure->settings.aggregate = AGGREGATE_FOLD;
     measure->takes_misses = value->measure->takes_misses;
     measure->update.on_rows = value->measure->update.on_rows;
@@ -225,7 +226,7 @@ void settle_hidden_rule(const struct scope *scope, guint tests_in_events)
     hidden->threshold = threshold ? datum_to_real(literal_of(threshold)) : DEFAULT_THRESHOLD;
     if (threshold && !(hidden->threshold > 0 && hidden->threshold <= 1))
         bind_error(scope->binder, threshold->span,
-                   "a threshold is a probability above 0, such as 0.9");
+                   "a threshold is a probability above 0 and at most 1, such as 0.9");
     if (!rule->keys->len)
         rule->keys = hidden->source->keys;
     if (!has_keys(rule->keys, hidden->source->keys))
@@ -271,8 +272,14 @@ static bool take_model(const struct measure *measure, const GPtrArray *models)
 {
     const struct model *model = NULL;
 
-    FOR_EACH_POINTER (const struct model, candidate, models)
-        model = strcmp(candidate->name, measure->name) == 0 ? candidate : model;
+    FOR_EACH_POINTER (const struct model, candidate, models) {
+        if (strcmp(candidate->name, measure->name) != 0)
+            continue;
+        if (model)
+            return fail("both %s and %s have a model called '%s'; give only one", model->path,
+                        candidate->path, model->name);
+        model = candidate;
+    }
     if (!model) {
         span_error(measure->statistic->span,
                    models->len ? "no --model file has a model called '%s'"
@@ -283,6 +290,8 @@ static bool take_model(const struct measure *measure, const GPtrArray *models)
     }
 
     const char *mismatch = find_mismatch(measure->statistic->model, model);
+    if (!mismatch && measure->observer->needs_chain && !model->chain.steps->len)
+        mismatch = "it has no \"chain\", which chain_surprise reads";
     if (mismatch) {
         span_error(measure->statistic->span,
                    "the model in %s does not match this: %s; learn it again", model->path,

@@ -122,8 +122,12 @@ static void refuse_in_statistic(struct binder *binder, const struct statistic *s
     }
     FOR_EACH (struct field, key, statistic->keys)
         refuse_hidden(binder, key->expression);
-    for (guint i = 0; statistic->model && i < statistic->model->observed->len; i++)
+    for (guint i = 0; statistic->model && i < statistic->model->observed->len; i++) {
+        if (is_named(statistic->model->observed->pdata[i], statistic->name))
+            bind_error(binder, statistic->span,
+                       "this name hides what the model observes; give it another");
         refuse_hidden(binder, statistic->model->observed->pdata[i]);
+    }
 }
 
 static void refuse_outside_rules(struct binder *binder)

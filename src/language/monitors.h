@@ -112,6 +112,7 @@ struct observer {
     const struct formula *observed[MAX_OBSERVATIONS];
     const struct formula *label, *restart, *sequence; /* NULL unless it is learning */
     GPtrArray *state_tests;                           /* of all that read it */
+    bool needs_chain;
 };
 
 /* What a rule needs of a model. */

@@ -166,7 +166,9 @@ static enum cell_use use_in_model(const struct measure *model, const struct even
                 ->kind;
 
         if (is_column(model->observer->observed[i], event, column) && kind)
-            return kind == QUANTISING_CUTS ? CELL_AS_NUMBER : CELL_AS_KEY;
+            return kind == QUANTISING_CUTS     ? CELL_AS_NUMBER
+                   : kind == QUANTISING_VALUES ? CELL_AS_EITHER
+                                               : CELL_AS_KEY;
     }
     return is_column(model->observer->label, event, column) ||
                    is_column(model->observer->sequence, event, column)

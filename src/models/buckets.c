@@ -12,6 +12,19 @@ static int by_value(const void *a, const void *b)
     return COMPARE(*(const double *)a, *(const double *)b);
 }
 
+/* As values, so that a new code is `other`, and not taken for its neighbour. */
+static void choose_codes(struct quantiser *quantiser, const GArray *sorted)
+{
+    FOR_EACH (double, number, sorted) {
+        g_autoptr(GString) digits = g_string_new(NULL);
+
+        if (quantiser->texts->len && *number == number[-1])
+            continue;
+        append_code(digits, datum_real(*number));
+        quantiser_add_text(quantiser, QUANTISING_VALUES, digits->str);
+    }
+}
+
 static void choose_cuts(struct quantiser *quantiser, GArray *numbers)
 {
     const double *sorted = ELEMENT(double, numbers, 0);
@@ -20,12 +33,17 @@ static void choose_cuts(struct quantiser *quantiser, GArray *numbers)
     g_array_sort(numbers, by_value);
     for (guint i = 1; i < numbers->len; i++)
         distinct += sorted[i] != sorted[i - 1];
-    quantiser->kind = QUANTISING_CUTS;
-    /* A cut goes where the value next changes, so that one very common value has a bucket to
-     * itself. */
-    for (size_t i = 1, part = 1; i < numbers->len; i++) {
-        if (sorted[i] == sorted[i - 1] ||
-            (distinct > FEW_NUMBERS && i * parts < part * numbers->len))
+
+    if (distinct <= FEW_NUMBERS) {
+        choose_codes(quantiser, numbers);
+        return;
+    }
+    /* A cut goes where the value changes: after each share of the rows, and around a value that
+     * fills one. */
+    for (size_t i = 1, part = 1, share = numbers->len / parts; i < numbers->len; i++) {
+        bool fills_share = i + share < numbers->len && sorted[i + share] == sorted[i];
+
+        if (sorted[i] == sorted[i - 1] || (!fills_share && i * parts < part * numbers->len))
             continue;
         quantiser_add_cut(quantiser, sorted[i]);
         part = i * parts / numbers->len + 1;

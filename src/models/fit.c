@@ -55,7 +55,7 @@ static double expect(struct samples samples, const struct hmm *hmm, double *alph
                      struct hmm *counts)
 {
     struct likelihood likelihood = {1};
-    double shares[MAX_HIDDEN_STATES];
+    double shares[MAX_HIDDEN_STATES] = {0};
     size_t width = hmm->states;
 
     for (size_t i = 0; i < samples.count; i++)
@@ -77,7 +77,7 @@ static double expect(struct samples samples, const struct hmm *hmm, double *alph
 
 static double improve(struct samples samples, struct hmm *hmm, int rounds, GArray *history)
 {
-    g_autofree double *alphas = g_new(double, samples.count * hmm->states + 1);
+    double *alphas = g_new0(double, samples.count * hmm->states + 1);
     double before = -INFINITY;
 
     for (;;) {
@@ -88,8 +88,10 @@ static double improve(struct samples samples, struct hmm *hmm, int rounds, GArra
         *hmm = counts;
         if (history)
             g_array_append_val(history, now);
-        if (--rounds == 0 || now - before <= LEAST_GAIN * (double)samples.count)
+        if (--rounds == 0 || now - before <= LEAST_GAIN * (double)samples.count) {
+            g_free(alphas);
             return now;
+        }
         hmm_normalise(hmm, 0);
         before = now;
     }

@@ -45,6 +45,16 @@ bool quantisers_match(const struct quantiser *a, const struct quantiser *b)
     return is_same;
 }
 
+void append_code(GString *out, struct datum number)
+{
+    double real = datum_to_real(number);
+    bool is_whole = number.kind == DATUM_REAL && fabs(real) < 0x1p63 && real == trunc(real);
+
+    append_number(out, is_whole                 ? datum_integer((int64_t)real)
+                       : datum_is_whole(number) ? datum_integer(number.integer)
+                                                : number);
+}
+
 unsigned bucket_count(const struct quantiser *quantiser)
 {
     return quantiser->cuts->len + quantiser->texts->len + 2;
@@ -77,7 +87,7 @@ unsigned bucket_of(const struct quantiser *quantiser, struct datum value, bool *
     if (quantiser->kind != QUANTISING_CUTS) {
         g_autoptr(GString) digits = g_string_new(NULL);
 
-        append_number(digits, value);
+        append_code(digits, value);
         return bucket_of_text(quantiser, digits->str, is_unusable);
     }
 

@@ -18,6 +18,9 @@ const char *quantiser_add_cut(struct quantiser *quantiser, double cut);
 const char *quantiser_add_text(struct quantiser *quantiser, enum quantising kind, const char *text);
 bool quantisers_match(const struct quantiser *a, const struct quantiser *b);
 
+/* A number as the text that values and patterns see, in which 1, 1.0 and true are alike. */
+void append_code(GString *out, struct datum number);
+
 unsigned bucket_count(const struct quantiser *quantiser);
 /* What cannot be used is `missing`, and sets `is_unusable`. */
 unsigned bucket_of(const struct quantiser *quantiser, struct datum value, bool *is_unusable);

@@ -3,8 +3,11 @@
 #include <math.h>
 
 #include "base/diagnostics.h"
+#include "logs/log.h"
 
 #define HELD_OUT_PART 5
+
+static const char *const absent_labels[] = {"NA", "N/A", "NaN", "nan", "null", "NULL", NULL};
 
 struct training_row {
     uint32_t sequence;
@@ -31,19 +34,21 @@ static const char *find_label(struct training *training, struct datum label, int
 {
     GPtrArray *states = training->model.states;
     g_autoptr(GString) digits = label.kind == DATUM_TEXT ? NULL : g_string_new(NULL);
-    guint64 place;
 
-    /* A condition's false and true stand for the first two states. */
-    label.kind =
-        label.kind == DATUM_TRUTH && training->has_declared_states ? DATUM_INTEGER : label.kind;
     if (digits)
-        append_number(digits, label);
+        append_code(digits, label);
 
     const char *name = digits ? digits->str : label.text;
     if ((*index = (int8_t)text_index(states, name)) >= 0)
         return NULL;
-    if (training->has_declared_states &&
-        g_ascii_string_to_unsigned(name, 10, 0, states->len - 1, &place, NULL)) {
+    if (g_strv_contains(absent_labels, name)) {
+        *index = NO_LABEL;
+        return NULL;
+    }
+
+    double place = datum_to_real(digits ? label : cell_from_text(name, CELL_AS_TRUTH));
+    if (training->has_declared_states && place >= 0 && place < states->len &&
+        place == trunc(place)) {
         *index = (int8_t)place;
         return NULL;
     }
@@ -80,15 +85,6 @@ const char *training_add(struct training *training, uint32_t sequence, struct da
     return problem;
 }
 
-static struct datum datum_of(const struct raw_value *raw)
-{
-    if (raw->text)
-        return datum_text(raw->text);
-    return fabs(raw->number) < 0x1p63 && raw->number == trunc(raw->number)
-               ? datum_integer((int64_t)raw->number)
-               : datum_real(raw->number);
-}
-
 static bool quantise(struct training *training)
 {
     GArray *quantisers = training->model.quantisers;
@@ -105,9 +101,12 @@ static bool quantise(struct training *training)
         FOR_EACH (struct training_row, row, training->rows) {
             bool is_unusable = false;
 
-            row->sample.output = row->sample.output * bucket_count(quantiser) +
-                                 (was_open ? bucket_of(quantiser, datum_of(raw), &is_unusable)
-                                           : (unsigned)raw->number);
+            row->sample.output =
+                row->sample.output * bucket_count(quantiser) +
+                (was_open ? bucket_of(quantiser,
+                                      raw->text ? datum_text(raw->text) : datum_real(raw->number),
+                                      &is_unusable)
+                          : (unsigned)raw->number);
             training->unusable += is_unusable;
             raw += quantisers->len;
         }

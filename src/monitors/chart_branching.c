@@ -169,5 +169,26 @@ static struct alarm *first_alarm(const struct measure_state *state, void *monito
     return first;
 }
 
-const struct branching chart_branching = {events_of, is_moved, copy, absorb,
-                                          settle,    match,    size, first_alarm};
+static bool has_flag(const GPtrArray *transitions)
+{
+    for (guint i = 0; transitions && i < transitions->len; i++)
+        if (((const struct transition *)transitions->pdata[i])->flags)
+            return true;
+    return false;
+}
+
+static bool may_flag(const struct turn *turn)
+{
+    const struct chart *chart = turn->state->measure->chart;
+    bool is_possible = false;
+
+    FOR_EACH (struct chart_state, state, chart->states) {
+        is_possible |= !turn->cause.alarm && has_flag(state->on_events[turn->frame.atoms]);
+        for (int i = 0; turn->cause.alarm && i < chart->member_counts[MEMBER_TIMER]; i++)
+            is_possible |= has_flag(state->on_timer[i]);
+    }
+    return is_possible;
+}
+
+const struct branching chart_branching = {events_of, is_moved, copy,        absorb,  settle,
+                                          match,     size,     first_alarm, may_flag};

@@ -65,6 +65,7 @@ struct flag {
     int64_t time;
     const struct row *row; /* NULL if time or the end caused it */
     bool is_partial, is_incomplete, is_provisional;
+    bool is_cumulative; /* the rule has probably flagged at some time, but not now */
     const struct probability *probability; /* NULL without hidden state */
     const GQueue *trace;
     const struct traced_row *shown;

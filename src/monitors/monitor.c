@@ -87,7 +87,7 @@ void raise_flag(struct turn *turn, struct flag flag)
     struct engine *engine = turn->engine;
     const struct measure *measure = flag.measure = turn->state->measure;
 
-    if (measure->is_watched && !flag.is_provisional)
+    if (measure->is_watched && !flag.is_provisional && !flag.is_cumulative)
         post_update(engine, measure, turn->frame.key, datum_truth(true), false);
     if (measure->statistic->kind == DECLARED_EVENT && !measure->is_emitted)
         return;

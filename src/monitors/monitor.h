@@ -40,6 +40,8 @@ struct branching {
     /* NULL if none is set. `oldest` gets the lowest order of any, unless it is NULL. */
     struct alarm *(*first_alarm)(const struct measure_state *state, void *monitor,
                                  uint64_t *oldest);
+    /* Whether any configuration at all could flag in this turn. */
+    bool (*may_flag)(const struct turn *turn);
 };
 
 struct monitor_kind {

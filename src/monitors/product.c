@@ -268,6 +268,22 @@ static void grow(struct growth *growth, struct branch *origin, struct view *view
         *(origin->is_vague ? &growth->maybe_flagged : &growth->flagged) += weight;
 }
 
+/* Of a branch that could be in any configuration. */
+static double weight_that_may_flag(const struct growth *growth, const struct branch *branch)
+{
+    const struct shared *shared = growth->turn->state->shared;
+    double total = 0;
+
+    for (const struct view *view = shared->views; view < shared->views + shared->view_count;
+         view++) {
+        suppose(growth->turn, view);
+        for (uint32_t rest = growth->grove->branching->may_flag(growth->turn) ? view->states : 0;
+             rest; rest &= rest - 1)
+            total += branch->by_state[__builtin_ctz(rest)].all;
+    }
+    return total;
+}
+
 static void grow_all(struct growth *growth, struct branch *branches)
 {
     struct turn *turn = growth->turn;
@@ -275,9 +291,7 @@ static void grow_all(struct growth *growth, struct branch *branches)
 
     for (struct branch *branch = branches; branch; branch = branch->next) {
         if (!branch->monitor) {
-            if (turn->cause.alarm || turn->state->measure->takes_misses || shared->view_count > 1 ||
-                shared->views->atoms)
-                growth->maybe_flagged += branch_weight(growth->grove, branch);
+            growth->maybe_flagged += weight_that_may_flag(growth, branch);
             continue;
         }
         if (turn->cause.alarm && !is_due(branch->first_due, turn->cause.alarm))
@@ -326,10 +340,13 @@ static void judge(const struct growth *growth, struct product *product,
     if (turn->cause.alarm && is_certain)
         product->last_timer_flag = turn->engine->now;
     turn->state->counts.verdicts[TRUTH_UNKNOWN] += !is_certain;
-    raise_flag(turn, (struct flag){.is_partial = growth->is_partial,
-                                   .is_incomplete = !is_certain,
-                                   .is_provisional = !is_certain,
-                                   .probability = probability});
+    raise_flag(turn,
+               (struct flag){.is_partial = growth->is_partial,
+                             .is_incomplete = !is_certain,
+                             .is_provisional = !is_certain,
+                             .is_cumulative = (is_certain ? probability->now
+                                                          : probability->now_at_most) < threshold,
+                             .probability = probability});
 }
 
 static void step_product(struct turn *turn, void *monitor)

@@ -106,6 +106,7 @@ void json_write_flag(struct sink *sink, const struct flag_report *report)
     if (flag->probability) {
         json_put_probability(sink, "probability", flag->probability);
         json_put_flag(sink, "undecided", flag->is_provisional);
+        json_put_flag(sink, "cumulative", flag->is_cumulative);
     }
     if (flag->is_partial)
         json_put_flag(sink, "partial", true);
@@ -153,7 +154,8 @@ void text_write_flag(struct sink *sink, const struct flag_report *report)
     if (flag->measure->temporal)
         text_put_shown(sink, report, flag->shown);
     if (flag->probability) {
-        text_put(sink, PLAIN, ", with probability");
+        text_put(sink, PLAIN,
+                 flag->is_cumulative ? " or before, with probability" : ", with probability");
         text_put_probability(sink, flag->probability);
     }
     text_put(sink, CAUTION, "%s%s%s", flag->is_incomplete ? " (incomplete)" : "",

@@ -71,17 +71,19 @@ void attachments_init(struct attachments *attachments, struct tracer_bpf *bpf,
         by_function,
         keep_list(),
         keep_list(),
+        {0},
         keep_with(g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref),
         g_thread_pool_new(close_batch, NULL, MAX_CLOSING_THREADS, false, NULL),
         keep_array(sizeof(int))};
     g_ptr_array_add(attachments->sets, KEEP_COPY(waits));
 }
 
-struct holder *holder_new(struct attachments *attachments, pid_t pid)
+struct holder *holder_new(struct attachments *attachments, pid_t pid, bool is_brief)
 {
     struct holder *holder = g_new0(struct holder, 1);
 
     holder->pid = pid;
+    holder->is_brief = is_brief;
     holder->batches = g_ptr_array_new();
     g_hash_table_add(attachments->holders, holder);
     return holder;
@@ -190,6 +192,8 @@ int holder_attach(struct attachments *attachments, struct holder *holder,
         if (!has_site(sites, site) || has_site(&holder->attached, site) || set->is_shed)
             continue;
         add_site(&holder->attached, site);
+        if (holder->is_brief && set->name && !set->was_shed && !set->serves_allocator)
+            set = &attachments->merged;
         g_array_append_val(
             batch_for(holder, first, set, probe_at(attachments, site)->module)->sites, site);
         count += probe_at(attachments, site)->function != NULL;
@@ -203,6 +207,17 @@ int holder_attach(struct attachments *attachments, struct holder *holder,
     return error ?: count;
 }
 
+static void attach_wanted(struct attachments *attachments, const GList *holders)
+{
+    for (; holders; holders = holders->next) {
+        struct holder *holder = holders->data;
+        int error = holder_attach(attachments, holder, &holder->wanted);
+
+        if (error < 0 && error != -ESRCH)
+            __sync_fetch_and_add(&attachments->bpf->bss->losses[LOSS_UNPLANNED], 1);
+    }
+}
+
 void shed_set(struct attachments *attachments, struct probe_set *set)
 {
     g_autoptr(GList) holders = g_hash_table_get_keys(attachments->holders);
@@ -210,6 +225,15 @@ void shed_set(struct attachments *attachments, struct probe_set *set)
     set->is_shed = true;
     for (GList *holder = holders; holder; holder = holder->next)
         close_later(attachments, holder->data, set);
+    if (set->was_shed)
+        return;
+    set->was_shed = true;
+    for (GList *holder = holders; holder; holder = holder->next)
+        close_later(attachments, holder->data, &attachments->merged);
+    /* Or a call would be seen twice. */
+    while (g_atomic_int_get(&attachments->merged.closing))
+        g_usleep(1000);
+    attach_wanted(attachments, holders);
 }
 
 bool restore_set(struct attachments *attachments, struct probe_set *set)
@@ -221,13 +245,7 @@ bool restore_set(struct attachments *attachments, struct probe_set *set)
     FOR_EACH (guint, site, set->sites)
         g_atomic_int_inc(&attachments->bpf->bss->sites[*site].epoch);
     set->is_shed = false;
-    for (GList *link = holders; link; link = link->next) {
-        struct holder *holder = link->data;
-        int error = holder_attach(attachments, holder, &holder->wanted);
-
-        if (error < 0 && error != -ESRCH)
-            __sync_fetch_and_add(&attachments->bpf->bss->losses[LOSS_UNPLANNED], 1);
-    }
+    attach_wanted(attachments, holders);
     return true;
 }
 

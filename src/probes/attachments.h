@@ -6,7 +6,7 @@
 
 struct probe_set {
     const char *name; /* NULL if it cannot be shed */
-    bool serves_allocator, is_shed;
+    bool serves_allocator, is_shed, was_shed;
     int closing; /* how many of its batches are being closed */
     GArray *sites;
 };
@@ -14,6 +14,7 @@ struct probe_set {
 /* A process or, with a pid of 0, all of them. */
 struct holder {
     pid_t pid;
+    bool is_brief; /* it may soon be gone, so its sets share links until one is shed */
     struct site_set wanted, attached;
     GPtrArray *batches;
 };
@@ -24,6 +25,7 @@ struct attachments {
     bool has_multi_links;
     bool by_function; /* each function has a set of its own */
     GPtrArray *sets, *set_of_site;
+    struct probe_set merged;
     GHashTable *holders;
     GThreadPool *closers;
     GArray *other_links; /* to close with the last of these */
@@ -32,7 +34,7 @@ struct attachments {
 void attachments_init(struct attachments *attachments, struct tracer_bpf *bpf,
                       const struct plan *plan, bool has_multi_links, bool by_function);
 
-struct holder *holder_new(struct attachments *attachments, pid_t pid);
+struct holder *holder_new(struct attachments *attachments, pid_t pid, bool is_brief);
 /* Returns at once: the breakpoints go within moments, but the kernel then waits much longer. */
 void holder_free(struct attachments *attachments, struct holder *holder);
 /* How many functions' probes were new to it, or a negative errno. */

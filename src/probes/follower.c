@@ -18,7 +18,9 @@ static struct tracee *add_tracee(struct follower *follower, struct process *proc
 {
     struct tracee *tracee = roster_add(&follower->roster, process, slot, serial);
 
-    tracee->holder = follower->everyone ? NULL : holder_new(&follower->attachments, process->pid);
+    tracee->holder = follower->everyone
+                         ? NULL
+                         : holder_new(&follower->attachments, process->pid, follower->is_running);
     follower->roster.ever++;
     return tracee;
 }
@@ -257,7 +259,7 @@ bool follower_attach(struct follower *follower)
     follower->spared = keep_with(targets->may_signal ? own_pipeline() : NEW_ARRAY(pid_t),
                                  (GDestroyNotify)g_array_unref);
     follower->everyone =
-        targets->scope >= SCOPE_CGROUP ? holder_new(&follower->attachments, 0) : NULL;
+        targets->scope >= SCOPE_CGROUP ? holder_new(&follower->attachments, 0, false) : NULL;
     follower->swept_ns = monotonic_ns();
     roster_init(&follower->roster);
     seizure_init(&follower->seizure);

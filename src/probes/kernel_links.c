@@ -3,29 +3,41 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "in_kernel.skel.h"
 #include "probes/links.h"
 
 #define KPROBE_TYPE_FILE "/sys/bus/event_source/devices/kprobe/type"
 
-/* The same object with the same maps, but for probes that cannot sleep, and with no program chosen.
- */
-static struct tracer_bpf *open_twin(struct kernel_links *links)
+#define SAME_PLACE(name)                                                                           \
+    (offsetof(struct in_kernel_bpf__bss, name) == offsetof(struct tracer_bpf__bss, name))
+_Static_assert(sizeof(struct in_kernel_bpf__bss) == sizeof(struct tracer_bpf__bss) &&
+                   SAME_PLACE(target) && SAME_PLACE(processes) && SAME_PLACE(sites) &&
+                   SAME_PLACE(bindings) && SAME_PLACE(checks) && SAME_PLACE(code) &&
+                   SAME_PLACE(literals) && SAME_PLACE(losses) && SAME_PLACE(omissions) &&
+                   SAME_PLACE(statistics) && SAME_PLACE(last_piece) && SAME_PLACE(cell_quotas) &&
+                   SAME_PLACE(piece_quotas) && SAME_PLACE(empty_cell) && SAME_PLACE(chunk_hints),
+               "the two objects share their variables");
+
+/* With the maps of the original, and no program chosen. */
+static struct in_kernel_bpf *open_twin(struct kernel_links *links)
 {
-    struct tracer_bpf *twin = tracer_bpf__open();
+    struct in_kernel_bpf *twin = in_kernel_bpf__open();
     struct bpf_program *program;
 
     if (!twin)
         return NULL;
     g_ptr_array_add(links->objects, twin);
-    memcpy(twin->rodata, links->original->rodata, sizeof(*twin->rodata));
-    twin->rodata->in_kernel = true;
-    twin->rodata->uses_fits = false;
+    twin->rodata->uses_events = links->original->rodata->uses_events;
+    twin->rodata->sees_kernels_pids = links->original->rodata->sees_kernels_pids;
     bpf_object__for_each_program (program, twin->obj)
         bpf_program__set_autoload(program, false);
-    for (struct bpf_map *map = NULL, *original = NULL;
-         (map = bpf_object__next_map(twin->obj, map));) {
-        original = bpf_object__next_map(links->original->obj, original);
-        if (map != twin->maps.rodata)
+    for (struct bpf_map *map = NULL; (map = bpf_object__next_map(twin->obj, map));) {
+        const struct bpf_map *original =
+            map == twin->maps.bss
+                ? links->original->maps.bss
+                : bpf_object__find_map_by_name(links->original->obj, bpf_map__name(map));
+
+        if (original)
             bpf_map__reuse_fd(map, bpf_map__fd(original));
     }
     return twin;
@@ -38,11 +50,11 @@ static int shared_program(struct kernel_links *links, struct bpf_program **progr
     if (*program)
         return bpf_program__fd(*program);
 
-    struct tracer_bpf *twin = open_twin(links);
+    struct in_kernel_bpf *twin = open_twin(links);
     if (!twin)
         return -errno;
     bpf_program__set_autoload(*program = bpf_object__find_program_by_name(twin->obj, name), true);
-    return tracer_bpf__load(twin) ?: bpf_program__fd(*program);
+    return in_kernel_bpf__load(twin) ?: bpf_program__fd(*program);
 }
 
 static int keep_link(struct kernel_links *links, int link)
@@ -98,7 +110,7 @@ static int attach_kprobes(struct kernel_links *links, const struct function *fun
 /* These cost less than kprobes and miss no return, but each function needs its own programs. */
 static int attach_trampolines(struct kernel_links *links, const struct function *function)
 {
-    struct tracer_bpf *twin = open_twin(links);
+    struct in_kernel_bpf *twin = open_twin(links);
     int last = function->return_method != RETURN_UNWATCHED, error = 0;
     guint before = links->links->len;
 
@@ -109,7 +121,7 @@ static int attach_trampolines(struct kernel_links *links, const struct function 
     for (int is_return = last; !error && is_return >= 0; is_return--)
         error = bpf_program__set_autoload(programs[is_return], true)
                     ?: bpf_program__set_attach_target(programs[is_return], 0, function->name);
-    error = error ?: tracer_bpf__load(twin);
+    error = error ?: in_kernel_bpf__load(twin);
     for (int is_return = last; !error && is_return >= 0; is_return--) {
         LIBBPF_OPTS(bpf_link_create_opts, options,
                     .tracing.cookie = cookie_of(function, is_return));
@@ -155,7 +167,7 @@ bool kernel_links_attach(struct kernel_links *links, struct tracer_bpf *original
 {
     *links = (struct kernel_links){
         original,
-        keep_with(g_ptr_array_new_with_free_func((GDestroyNotify)tracer_bpf__destroy),
+        keep_with(g_ptr_array_new_with_free_func((GDestroyNotify)in_kernel_bpf__destroy),
                   (GDestroyNotify)g_ptr_array_unref),
         .links = keep_array(sizeof(int))};
     FOR_EACH_POINTER (const struct function, function, plan->functions)
@@ -169,7 +181,7 @@ uint64_t kernel_links_misses(const struct kernel_links *links)
     struct bpf_program *program;
     uint64_t misses = 0;
 
-    FOR_EACH_POINTER (struct tracer_bpf, twin, links->objects) {
+    FOR_EACH_POINTER (struct in_kernel_bpf, twin, links->objects) {
         bpf_object__for_each_program (program, twin->obj) {
             struct bpf_prog_info facts = {0};
             uint32_t size = sizeof(facts);

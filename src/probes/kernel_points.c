@@ -71,7 +71,7 @@ static bool find_tracepoint(const struct probe_point *point, struct definition *
     suggest_tracepoint(NULL, "", &group);
     suggest_tracepoint(point->group, "", &name);
     span_error(point->span, "this kernel has no tracepoint %s:%s%s", point->group, point->name,
-               suggestion_text(g_strcmp0(group.best, point->group) == 0 ? &name : &group));
+               suggestion_text(name.best ? &name : &group));
     return false;
 }
 

@@ -176,6 +176,22 @@ const char *describe_absence(const struct process *process, const struct probe_p
                                                 : "; 'contrace list -p PID' shows what it has"));
 }
 
+bool looks_misspelt(const struct process *process, const struct probe_point *point)
+{
+    struct suggestion suggestion = {.typed = point->name};
+
+    if (point->library || point->kind != POINT_FUNCTION)
+        return false;
+    FOR_EACH_POINTER (struct module, module, process->modules) {
+        const GArray *symbols = module_symbols(module)->defined;
+
+        FOR_EACH (struct symbol, symbol, symbols)
+            if (symbol_is_code(symbol) && !module_is_libc_at(module, symbol->start))
+                suggestion_consider(&suggestion, symbol->name);
+    }
+    return (suggestion.best && suggestion.distance == 1) || find_clone(process, point->name);
+}
+
 static void add_usdt_probes(struct module *module, const struct probe_point *point,
                             GArray *definitions)
 {

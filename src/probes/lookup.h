@@ -21,6 +21,8 @@ GArray *find_linked_function(const struct process *process, const char *name);
 
 /* For a point in user space. NULL after an error. */
 GArray *find_definitions(const struct process *process, const struct contract *contract);
+/* Whether the program has a function of almost that name. */
+bool looks_misspelt(const struct process *process, const struct probe_point *point);
 /* Why there are none, with a hint. */
 const char *describe_absence(const struct process *process, const struct probe_point *point);
 

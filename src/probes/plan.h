@@ -118,8 +118,8 @@ bool plan_needs_layouts(const struct plan *plan);
 
 /* Tells of the first contract whose function no process has had. */
 bool plan_has_found_all(const struct plan *plan, const struct process *process);
-/* For when they may come later. */
-void warn_of_missing(const struct plan *plan, const struct process *process);
+/* For when it may come later: only warns, unless its name looks misspelt. */
+bool plan_awaits_missing(const struct plan *plan, const struct process *process);
 
 /* For the planner's other files. */
 struct function *image_function(struct image *image, const struct definition *definition);

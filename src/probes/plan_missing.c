@@ -52,11 +52,14 @@ bool plan_has_found_all(const struct plan *plan, const struct process *process)
     return !missing;
 }
 
-void warn_of_missing(const struct plan *plan, const struct process *process)
+bool plan_awaits_missing(const struct plan *plan, const struct process *process)
 {
     const struct contract *missing = first_missing(plan);
 
+    if (missing && process && !missing->is_built_in && looks_misspelt(process, &missing->point))
+        return plan_has_found_all(plan, process);
     if (missing)
         warn("waiting for %s to be loaded, since so far %s", missing->point.label,
              describe(plan, process, missing));
+    return true;
 }

@@ -45,11 +45,6 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 static void choose_programs(struct tracer *tracer)
 {
     struct tracer_bpf *bpf = tracer->bpf;
-    struct bpf_program *const loaded_later[] = {bpf->progs.on_kprobe, bpf->progs.on_fentry,
-                                                bpf->progs.on_fexit, bpf->progs.on_tracepoint};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(loaded_later); i++)
-        bpf_program__set_autoload(loaded_later[i], false);
     bpf_program__set_autoload(bpf->progs.on_probe, tracer->plan->has_uprobes);
     tracer->has_multi_links = kernel_has_uprobe_multi();
     if (tracer->has_multi_links)

@@ -18,8 +18,7 @@
     (long)(PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK)
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 
-static const char *const forkers[] = {"fork",   "_Fork",   "vfork",   "clone",
-                                      "daemon", "forkpty", "syscall", NULL};
+static const char *const forkers[] = {"fork", "_Fork", "vfork", "clone", "daemon", "forkpty", NULL};
 static const char *const loaders[] = {
     "dlopen",       "dlmopen", "execve", "execveat", "fexecve",     "execv",        "execvp",
     "execvpe",      "execl",   "execle", "execlp",   "posix_spawn", "posix_spawnp", "pidfd_spawn",

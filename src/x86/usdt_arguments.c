@@ -39,14 +39,16 @@ static int take_register(struct reading *reading, const char *name)
 /* Such as 8, -16, counter, counter+4 or 4+counter. Returns whether it names a symbol. */
 static bool add_up(struct reading *reading, const char *sum, struct parameter *parameter)
 {
-    g_auto(GStrv) terms = g_regex_split_simple("(?=[-+])", sum, 0, 0);
     bool has_symbol = false;
 
-    for (char **term = terms; *term; term++) {
+    for (size_t length; *sum; sum += length) {
+        length = 1 + strcspn(sum + 1, "+-");
+
+        g_autofree char *term = g_strndup(sum, length);
         char *end;
-        uint64_t number = g_ascii_strtoull(*term, &end, 0);
+        uint64_t number = strtoull(term, &end, 0);
         const struct symbol *symbol =
-            *end ? module_symbol(reading->module, *term + (**term == '+')) : NULL;
+            *end ? module_symbol(reading->module, term + (*term == '+')) : NULL;
 
         parameter->offset += symbol ? symbol->start : number;
         parameter->location = *end && !symbol ? LOCATION_GONE : parameter->location;

@@ -1,5 +1,5 @@
 /* The programs behind kernel functions, tracepoints and system calls. */
-#pragma once
+#define IN_KERNEL true
 
 #include "calls.h"
 #include "identity.h"
@@ -140,3 +140,5 @@ int on_tracepoint(void *record)
     finish_hit(thread, cookie);
     return 1;
 }
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
