@@ -12,11 +12,13 @@
 MAP(scratch, PERCPU_ARRAY, 0, NESTED_PROBES, __u32, struct thread);
 
 /* NULL unless the task is traced. */
-INLINE struct thread *borrow_thread(__u64 cookie)
+INLINE struct thread *borrow_thread(void *context)
 {
-    __u32 pid = current_pid(), slot = pid ? slot_of(pid) : NO_SLOT;
+    __u32 pid = current_pid();
+    /* Most processes are none of ours, and should not pay for a call. */
+    __u32 slot = pid && AT(processes, slot_at(pid, 0)).pid ? slot_of(pid) : NO_SLOT;
 
-    if (!target.active || !(target.scope < SCOPE_CGROUP ? slot : is_in_wide_scope(pid)))
+    if (!(target.scope < SCOPE_CGROUP ? slot : is_in_wide_scope(pid)) || !target.active)
         return NULL;
     for (__u32 i = 0; i < NESTED_PROBES; i++) {
         __u32 index = i;
@@ -24,7 +26,8 @@ INLINE struct thread *borrow_thread(__u64 cookie)
 
         if (thread && !__sync_lock_test_and_set(&thread->is_busy, true)) {
             identify(thread, slot, pid);
-            thread->site = (__u32)cookie;
+            thread->cookie = bpf_get_attach_cookie(context);
+            thread->site = (__u32)thread->cookie;
             return thread;
         }
     }
@@ -33,14 +36,12 @@ INLINE struct thread *borrow_thread(__u64 cookie)
 }
 
 /* With the result in thread->result, at a return. */
-VERIFIED_ALONE int finish_hit(struct thread *thread, __u64 cookie)
+INLINE int finish_hit(struct thread *thread)
 {
-    if (!thread)
-        return 0;
-    if (cookie & COOKIE_RETURN)
-        leave(thread, &AT(sites, cookie), thread->result.bits);
+    if (thread->cookie & COOKIE_RETURN)
+        leave(thread, &AT(sites, thread->site), thread->result.bits);
     else
-        enter(thread, &AT(sites, cookie));
+        enter(thread, &AT(sites, thread->site));
     barrier();
     thread->is_busy = false;
     return 0;
@@ -57,22 +58,20 @@ INLINE __u64 address_of(struct thread *thread, const void *context)
 SEC("kprobe")
 int on_kprobe(struct pt_regs *registers)
 {
-    __u64 cookie = bpf_get_attach_cookie(registers);
-    struct thread *thread = borrow_thread(cookie);
+    struct thread *thread = borrow_thread(registers);
 
     if (!thread)
         return 0;
-    thread->call_place = thread->sp = registers->sp - (cookie & COOKIE_RETURN ? 8 : 0);
+    thread->call_place = thread->sp = registers->sp - (thread->cookie & COOKIE_RETURN ? 8 : 0);
     thread->result.bits = registers->ax;
     thread->message.call.return_address = read_word(thread->sp);
-    take_arguments(thread, &AT(sites, cookie), registers);
-    return finish_hit(thread, cookie);
+    take_arguments(thread, &AT(sites, thread->site), registers);
+    return finish_hit(thread);
 }
 
 INLINE int pass_trampoline(void *context)
 {
-    __u64 cookie = bpf_get_attach_cookie(context);
-    struct thread *thread = borrow_thread(cookie);
+    struct thread *thread = borrow_thread(context);
 
     if (!thread)
         return 0;
@@ -90,7 +89,7 @@ INLINE int pass_trampoline(void *context)
         thread->sp += 8;
     thread->message.call.return_address = read_word(thread->sp);
     thread->result.bits = read_word(thread->sp - 24);
-    return finish_hit(thread, cookie);
+    return finish_hit(thread);
 }
 
 SEC("fentry")
@@ -128,16 +127,15 @@ INLINE void take_system_call(struct thread *thread)
 SEC("tracepoint")
 int on_tracepoint(void *record)
 {
-    __u64 cookie = bpf_get_attach_cookie(record);
-    struct thread *thread = borrow_thread(cookie);
+    struct thread *thread = borrow_thread(record);
 
     if (!thread)
         return 1;
     thread->sp = address_of(thread, record);
     thread->message.call.return_address = 0;
-    if (AT(sites, cookie).flags & SITE_SYSTEM_CALL)
+    if (AT(sites, thread->site).flags & SITE_SYSTEM_CALL)
         take_system_call(thread);
-    finish_hit(thread, cookie);
+    finish_hit(thread);
     return 1;
 }
 

@@ -109,6 +109,7 @@ struct allocation {
 /* A sleepable program can be preempted, so its scratch memory belongs to the thread. */
 struct thread {
     __u32 slot, is_busy;
+    __u64 cookie; /* in the kernel */
     __u32 site, at_return, next_op;
     __u64 sp, bp;     /* at the function's entry */
     __u64 call_place; /* the same at a call's entry and its return */

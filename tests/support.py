@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 CONTRACE = BUILD / "contrace"
 PROGRAMS = ROOT / "tests/programs"
-TIMEOUT = 120
+TIMEOUT = int(os.environ.get("TIMEOUT", 120))
 
 
 @functools.cache

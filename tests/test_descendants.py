@@ -43,7 +43,7 @@ def assert_tree_counted(result, tally, strace):
     """strace's table leaves out exit_group, which never returns."""
     total, *each = [record["value"] for record in result.of_type("stat")]
     assert (result.status, result.summary["lost"]) == (0, 0), result.stderr
-    assert total == sum(each) == result.calls["work"] == result.calls["strcpy"] == tally == 660
+    assert total == sum(each) == result.calls["work"] == result.calls["strcpy"] == tally == 720
     assert result.checks["held"] == tally
     calls = {name: count for name, count in result.calls.items() if name.startswith("syscall:")}
     assert calls == strace_counts(strace) | {"syscall:exit_group": 201}
@@ -142,7 +142,7 @@ def test_several_targets_are_traced_and_no_other_process_gets_a_breakpoint(famil
         with tracing(*arguments) as tracer:
             probes = [p for p in tracer.ready["probes"] if p["module"] != "kernel"]
             for target, has_breakpoint in (first, True), (second, True), (other, False):
-                assert [code_at(target.pid, p) == b"\xcc" for p in probes] == [has_breakpoint] * 2
+                assert {code_at(target.pid, p) == b"\xcc" for p in probes} == {has_breakpoint}
             for target in other, first, second:
                 target.communicate(b"\n")
             result = tracer.result()

@@ -79,7 +79,8 @@ def test_each_rule_has_its_threshold(pair, threshold, rows):
         'event e = row when m == "S"; rule r = too_close(e and output < 5, 2s)',
         """chart c() {
             state Idle { on row when m == "S" -> Recent }
-            state Recent { on row when m == "S" -> Flag resume Recent; on row when m != "S" -> Idle }
+            state Recent { on row when m == "S" -> Flag resume Recent
+                           on row when m != "S" -> Idle }
         }
         rule r = c()""",
     ],

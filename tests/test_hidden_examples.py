@@ -77,7 +77,8 @@ def test_the_intrusion_detector_singles_out_the_intruder(tmp_path, server):
 def test_labels_and_the_order_of_calls_come_from_a_live_process(tmp_path):
     text = """event enter = call log_in; event leave = call log_out
         event serve = call handle_request
-        model m on enter or leave or serve { states Early, Late; observe event; label tid != pid }"""
+        model m on enter or leave or serve { states Early, Late; observe event; label tid != pid }
+    """
     program = build(ROOT / "examples/sessions.c")
     contrace("-e", text, "--record", tmp_path / "r", "--", program)
     (printed,) = contrace(

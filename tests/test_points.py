@@ -33,7 +33,8 @@ def test_system_calls_and_functions_mix_in_one_rule(system_calls):
 
 
 def test_members_of_a_system_calls_argument_come_from_the_kernels_types(system_calls):
-    text = """event slept = return syscall:clock_nanosleep; emit slept(rqtp->tv_nsec, duration > 290ms)
+    text = """event slept = return syscall:clock_nanosleep
+        emit slept(rqtp->tv_nsec, duration > 290ms)
         event looked = return syscall:newfstatat; emit looked(statbuf->st_rdev)"""
     result = contrace("-e", text, "--", system_calls, "opens")
     assert [list(event["values"].values()) for event in result.of_type("event")] == [

@@ -1,4 +1,4 @@
-"""Kernel functions, --cgroup and --all, and the other features again, on Debian's kernels in QEMU."""
+"""Kernel functions, --cgroup and --all, and the other features, on Debian's kernels in QEMU."""
 
 from pathlib import Path
 
@@ -17,7 +17,8 @@ WRITES = """event wrote = return kernel:vfs_write when file->f_path.dentry->d_na
     emit inner(strnlen(bytes, 5), result)
     event asked = call write; rule quick = follows_within(asked, wrote, 1min)
     stat callers = top(wrote.caller, 1)"""
-BLOCKED = "event a = return kernel:read_target() -> long; event b = return kernel:vfs_read; stat na = count(a); stat nb = count(b)"
+BLOCKED = """event a = return kernel:read_target() -> long; stat na = count(a)
+    event b = return kernel:vfs_read; stat nb = count(b)"""
 MONITORS = """event worked = call work; model m on worked per pid { states Only; observe rounds }
     rule close = too_close(worked, 1min) per pid; stat usual = median(worked.rounds)
     alarm big = worked when worked.rounds == 3
@@ -33,12 +34,12 @@ def whole_system_runs(family):
     musl, static = build("family.c", "-O2 -g -w", "musl-gcc"), build(
         "family.c", "-O2 -g -w -static"
     )
-    killing = "event c = call syscall:getpid; contract syscall:write { pre count != 5; on violation { kill } }"
+    killing = "contract syscall:write { pre count != 5; on violation { kill } }"
     return {
         "all": watching(["--all", "strcpy"], "unshare -m -p -f $1 overflow", family),
         "other_libcs": watching(
             ["--all", "strcpy"],
-            f"{CONTAINER}; $2 overflow; $3 overflow; sleep 3; {CONTAINER}; $2 overflow; $3 overflow",
+            "; sleep 3; ".join([f"{CONTAINER}; $2 overflow; $3 overflow"] * 2),
             family,
             musl,
             static,
@@ -60,7 +61,8 @@ def whole_system_runs(family):
         ),
         "spared": script(
             f"""{CONTRACE} --all --allow-changes --duration 4s -e '{killing}' |
-            {{ read ready; echo $ready; echo 1234 >&2; sh -c 'echo 4321; echo survived >&2' >/dev/null; cat; }}"""
+            {{ read ready; echo $ready; echo 1234 >&2
+               sh -c 'echo 4321; echo survived >&2' >/dev/null; cat; }}"""
         ),
     }
 
@@ -80,8 +82,6 @@ def target_runs(family):
             "-e",
             COUNTS,
             "--",
-            "env",
-            "TALLY=/tmp/tally",
             family,
             "tree",
         ],
@@ -93,8 +93,6 @@ def target_runs(family):
             "-e",
             GREETS,
             "--",
-            "env",
-            f"LIBRARY={late}",
             family,
             "loads",
         ],
@@ -103,8 +101,9 @@ def target_runs(family):
         "learned": ["learn", "-e", MONITORS, "-o", "/tmp/model", "/tmp/recording"],
         "monitors": ["-e", MONITORS, "--model", "/tmp/model", "--", family, "leaf"],
     }
-    return {"prepare": script("touch /tmp/tally", late)} | {
-        name: [CONTRACE, *words] for name, words in runs.items()
+    return {"prepare": script("touch /tmp/tree", late)} | {
+        name: ["env", f"TALLY=/tmp/{name}", f"LIBRARY={late}", CONTRACE, *words]
+        for name, words in runs.items()
     }
 
 
@@ -114,7 +113,8 @@ def target_runs(family):
 def results(request, tmp_path_factory):
     family = build("family.c", "-O2 -g -w")
     runs = target_runs(family) | whole_system_runs(family)
-    runs["tally"] = ["cat", "/tmp/tally"]
+
+    runs["tally"] = ["cat", "/tmp/tree"]
     runs["strace"] = [Path("/usr/bin/strace"), "-fc", family, "tree"]
     runs["leftovers"] = script(
         "mount -t tracefs t /sys/kernel/tracing; cat /sys/kernel/tracing/uprobe_events"

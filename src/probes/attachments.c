@@ -119,16 +119,22 @@ void holder_free(struct attachments *attachments, struct holder *holder)
 void holder_drop_stale(struct attachments *attachments, struct holder *holder,
                        const struct site_set *sites)
 {
+    g_autoptr(GArray) links = NEW_ARRAY(int);
+
     for (guint i = holder->batches->len; i-- > 0;) {
-        const struct batch *batch = holder->batches->pdata[i];
+        struct batch *batch = holder->batches->pdata[i];
         bool is_stale = !sites;
 
         FOR_EACH (guint, site, batch->sites)
             is_stale = is_stale || (probe_at(attachments, *site)->site.flags & SITE_RETURN_PROBE &&
                                     !has_site(sites, *site));
-        if (is_stale)
-            close_batch(take_batch(holder, i), NULL);
+        if (!is_stale)
+            continue;
+        g_array_append_vals(links, batch->links->data, batch->links->len);
+        g_array_set_size(batch->links, 0);
+        close_batch(take_batch(holder, i), NULL);
     }
+    close_links(links);
     holder->wanted = (struct site_set){0};
 }
 

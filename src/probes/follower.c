@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/pidfd.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "target/census.h"
@@ -246,6 +247,18 @@ static void adopt_newcomers(struct follower *follower)
     }
 }
 
+/* So that a new program waits for us even if nothing that runs now has the usual loader. */
+static void watch_own_loader(struct follower *follower)
+{
+    struct process *own = targets_try(getpid());
+    struct site_set waits = {0};
+
+    plan_waits(follower->plan, own, &waits);
+    install_plan(&follower->installer);
+    holder_attach(&follower->attachments, follower->everyone, &waits);
+    process_close(own);
+}
+
 bool follower_attach(struct follower *follower)
 {
     struct targets *targets = follower->targets;
@@ -271,6 +284,8 @@ bool follower_attach(struct follower *follower)
         if (error && is_whole && (error != -ESRCH || has_pid(targets->roots, pid)))
             is_whole = report_attaching(pid, error);
     }
+    if (follower->everyone)
+        watch_own_loader(follower);
     FOR_EACH (pid_t, pid, follower->spared)
         if (follower->everyone)
             claim(follower, *pid);

@@ -67,6 +67,8 @@ static void close_link(void *link, void *unused)
 
 void close_links(GArray *links)
 {
+    if (!links->len)
+        return;
     GThreadPool *pool = g_thread_pool_new(close_link, NULL, MAX_CLOSING_THREADS, false, NULL);
 
     FOR_EACH (int, link, links)

@@ -235,6 +235,21 @@ void tracer_await_detaching(struct tracer *tracer)
     await_detaching(&tracer->follower.attachments);
 }
 
+static void count_missed_returns(const struct tracer *tracer, struct totals *totals)
+{
+    FOR_EACH_POINTER (const struct binding, binding, tracer->plan->bindings) {
+        struct call_counts counts = {0};
+
+        if (binding->definition.kind == POINT_KERNEL)
+            sum_over_cpus(bpf_map__fd(tracer->bpf->maps.call_counts), binding->index, &counts,
+                          sizeof(counts));
+        totals->losses[LOSS_MISSED] += counts.awaited - counts.returns;
+        totals->unreturned -= counts.awaited - counts.returns;
+        __sync_fetch_and_add(&tracer->bpf->bss->losses[LOSS_MISSED],
+                             counts.awaited - counts.returns);
+    }
+}
+
 struct totals tracer_finish(struct tracer *tracer)
 {
     struct tracer_bpf *bpf = tracer->bpf;
@@ -247,6 +262,10 @@ struct totals tracer_finish(struct tracer *tracer)
         count_totals(tracer->plan, &tracer->symbolizer, bpf_map__fd(bpf->maps.call_counts),
                      bpf_map__fd(bpf->maps.verdict_counts), bpf_map__fd(bpf->maps.repeats));
     memcpy(totals.losses, bpf->bss->losses, sizeof(totals.losses));
+    /* Nothing is under way in a process that is gone, so a kretprobe must have missed those. */
+    if (tracer->kernel_links.kprobes && !tracer->follower.everyone &&
+        !tracer->follower.roster.live.length)
+        count_missed_returns(tracer, &totals);
     if (tracer->budget)
         budget_add_totals(tracer->budget, &totals);
     totals.has_exited = tracer->follower.root_has_exited;

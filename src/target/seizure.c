@@ -96,6 +96,9 @@ static void resume(struct seizure *seizure, pid_t thread, int status)
     int number = status & 0xff, event = status >> 8;
 
     seizure->on_stop(seizure->context);
+    /* After an exec that changed its id, the kernel takes no request until the stop is claimed. */
+    if (event == PTRACE_EVENT_EXEC)
+        waitid(P_PID, thread, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
     if (event == PTRACE_EVENT_STOP && number != SIGTRAP) {
         ptrace(PTRACE_LISTEN, thread, NULL, NULL); /* job control has stopped it */
         return;

@@ -6,6 +6,7 @@ import contracts
 import events
 import hidden
 import rules
+import system
 from peers import BUILD
 
 BENCHMARKS = {
@@ -13,6 +14,7 @@ BENCHMARKS = {
     "events": events.run,
     "rules": rules.run,
     "hidden": hidden.run,
+    "system": system.run,
     "convergence": lambda: subprocess.run(BUILD / "tests/bench/convergence").returncode == 0,
 }
 

@@ -2,7 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <time.h>
+#include <unistd.h>
 
 #define SLOTS 64
 #define SLOT_SIZE 64
@@ -74,6 +76,16 @@ static void allocate_and_free(unsigned long size)
     free(block);
 }
 
+static void ask_for_parent(unsigned long unused)
+{
+    getppid();
+}
+
+static void rename_self(unsigned long unused)
+{
+    prctl(PR_SET_NAME, "call_loop");
+}
+
 static void allocate(void)
 {
     for (int i = 0; i < SLOTS; i++) {
@@ -107,6 +119,8 @@ int main(void)
             call(*place == 'p' ? starts_with_push : starts_with_mov, count, 1000);
         else if (strcmp(place, "few") == 0 || strcmp(place, "many") == 0)
             call(starts_with_push, count, *place == 'f' ? 16 : 1UL << 32);
+        else if (strcmp(place, "getppid") == 0 || strcmp(place, "rename") == 0)
+            call(*place == 'g' ? ask_for_parent : rename_self, count, 1);
         else if (strcmp(place, "stack") == 0)
             copy_to_own_stack(count);
         else if (strcmp(place, "caller") == 0)

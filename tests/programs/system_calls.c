@@ -61,13 +61,19 @@ static void writes_to_module(void)
         exit(1);
 }
 
+static void *read_module(void *unused)
+{
+    char byte;
+
+    return read(open("/proc/target", O_RDONLY), &byte, 1) == 1 ? NULL : gate;
+}
+
 static void blocks_in_module(void)
 {
-    gate[0] = open("/proc/target", O_RDONLY);
-
     pthread_t threads[BLOCKED_THREADS];
+
     for (int i = 0; i < BLOCKED_THREADS; i++)
-        pthread_create(&threads[i], NULL, await_byte, NULL);
+        pthread_create(&threads[i], NULL, read_module, NULL);
     for (int i = 0; i < BLOCKED_THREADS; i++)
         pthread_join(threads[i], NULL);
 }
