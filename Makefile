@@ -63,8 +63,10 @@ $(BUILD)/tests/bench/call_loop $(BUILD)/examples/greeter $(BUILD)/examples/hidde
 $(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
+# The kernel's own build checks this one, with warnings as errors.
+KERNEL_MODULE := tests/module/target.c
 # One target for each file, so that make -j checks them side by side.
-TIDIED := $(addprefix tidy/,$(SOURCES) $(wildcard tests/*/*.c examples/*.c examples/*/*.c))
+TIDIED := $(addprefix tidy/,$(SOURCES) $(filter-out $(KERNEL_MODULE),$(wildcard tests/*/*.c examples/*.c examples/*/*.c)))
 .PHONY: tidy tidy/bpf tidy/c++ $(TIDIED)
 tidy: tidy/bpf tidy/c++ $(TIDIED)
 

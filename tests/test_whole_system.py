@@ -23,8 +23,11 @@ MONITORS = """event worked = call work; model m on worked per pid { states Only;
     rule close = too_close(worked, 1min) per pid; stat usual = median(worked.rounds)
     alarm big = worked when worked.rounds == 3
     contract work { pre rising: Always(rounds == 1 implies next rounds == 3) }"""
-CONTAINER = """mkdir -p /box$(dirname $1) /box/proc /box/dev; cp $1 /box$1; cp -r /lib /lib64 /box
-    unshare -m -p -f chroot /box $1 overflow"""
+# A program with a loader that is new cannot be made to wait, so each pauses the first time.
+OTHER_LIBCS = """mkdir -p /box$(dirname $1); cp $1 /box$1; cp -r /lib /lib64 /box
+    for program in "unshare -m -p -f chroot /box $1" $2 $3; do
+        sleep 3 | PAUSE=1 $program overflow; $program overflow
+    done"""
 IN_CGROUP = (
     """$1 overflow; sh -c "echo 0 > /sys/fs/cgroup/service/inner/cgroup.procs; exec $1 leaf" """
 )
@@ -39,7 +42,7 @@ def whole_system_runs(family):
         "all": watching(["--all", "strcpy"], "unshare -m -p -f $1 overflow", family),
         "other_libcs": watching(
             ["--all", "strcpy"],
-            "; sleep 3; ".join([f"{CONTAINER}; $2 overflow; $3 overflow"] * 2),
+            OTHER_LIBCS,
             family,
             musl,
             static,
@@ -115,7 +118,7 @@ def results(request, tmp_path_factory):
     runs = target_runs(family) | whole_system_runs(family)
 
     runs["tally"] = ["cat", "/tmp/tree"]
-    runs["strace"] = [Path("/usr/bin/strace"), "-fc", family, "tree"]
+    runs["strace"] = [Path("/usr/bin/strace"), "-qfc", family, "tree"]
     runs["leftovers"] = script(
         "mount -t tracefs t /sys/kernel/tracing; cat /sys/kernel/tracing/uprobe_events"
     )
@@ -156,12 +159,8 @@ def check_other_features(results):
 def check_whole_system(results):
     violation = results["all"].violation
     assert violation["ns_pid"] == 1 < violation["pid"] and violation["buffer"]["name"] == "buffer"
-    # The first program with a libc that is new may be gone before it is probed, and that is a loss.
-    others = results["other_libcs"]
-    assert len(others.summary["by_site"]) == 3 and all(
-        site["count"] for site in others.summary["by_site"]
-    )
-    assert others.summary["violations"] + others.summary["losses"].get("exec", 0) >= 6
+    others = results["other_libcs"].summary
+    assert [site["count"] for site in others["by_site"]] == [2, 2, 2], others
     cgroup = results["cgroup"]
     assert (cgroup.status, cgroup.calls["work"], cgroup.calls["syscall:getppid"]) == (0, 3, 3)
     writers = {record["key"]["comm"] for record in results["itself"].of_type("stat")}

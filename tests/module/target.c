@@ -35,4 +35,5 @@ static int __init begin(void)
 }
 
 module_init(begin);
+MODULE_DESCRIPTION("A target for contrace's tests");
 MODULE_LICENSE("Dual BSD/GPL");

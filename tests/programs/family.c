@@ -108,6 +108,11 @@ static void branch(void)
 
 static void tree(void)
 {
+    sigset_t of_children = {0};
+
+    /* Under ptrace, a SIGCHLD that comes in mid-call has the call made again. */
+    sigaddset(&of_children, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &of_children, NULL);
     unsetenv("PAUSE");
     for (int i = 0; i < 20; i++) {
         if (fork() == 0) {
