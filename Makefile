@@ -40,7 +40,9 @@ $(BUILD)/%.bpf.o: bpf/%.bpf.c Makefile
 	$(BPFTOOL) gen object $@ $@.full
 
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
-	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+	echo '/* NOLINTBEGIN */' > $@
+	$(BPFTOOL) gen skeleton $< name $*_bpf >> $@
+	echo '/* NOLINTEND */' >> $@
 
 $(BUILD)/library.contract: $(sort $(wildcard contracts/*.contract))
 	@mkdir -p $(@D)

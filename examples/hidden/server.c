@@ -36,7 +36,7 @@ static bool is_overloaded(void)
            (has_overload && served >= requests / 2 && served < requests / 2 + LONG_OVERLOAD);
 }
 
-__attribute__((noipa)) int serve(const char *user, const char *command)
+__attribute__((noinline)) int serve(const char *user, const char *command)
 {
     static unsigned seed;
     bool is_slow = rand_r(&seed) % 100 < (is_overloaded() ? 90 : 2);

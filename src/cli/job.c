@@ -61,11 +61,11 @@ bool open_targets(const struct options *options, struct targets *targets,
 bool plan_for(const struct options *options, struct targets *targets, const struct job *job,
               struct plan *plan)
 {
-    const struct process *first = targets->roots->len ? targets->processes->pdata[0] : NULL;
+    const struct process first =
+        targets->roots->len ? *(struct process *)targets->processes->pdata[0] : (struct process){0};
 
-    *plan = (struct plan){
-        &job->specification, options->heap,          names_contracts(options),        true,
-        is_wide(options),    first ? first->pid : 0, first ? first->executable : NULL};
+    *plan = (struct plan){&job->specification, options->heap, names_contracts(options), true,
+                          is_wide(options),    first.pid,     first.executable};
     if (!plan_begin(plan, &job->network))
         return false;
     if (plan_needs_layouts(plan) || !is_wide(options))

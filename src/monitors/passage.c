@@ -70,6 +70,7 @@ const double *passage_matrix(struct passage *passage, unsigned states)
         multiply(earlier->matrix, passage->matrix, states);
         next = earlier->later;
         earlier->later = passage->later;
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): each on the path still holds the end. */
         earlier->later->holders++;
         passage_release(passage);
     }

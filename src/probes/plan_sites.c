@@ -92,12 +92,15 @@ static bool add_entry_probe(struct plan *plan, struct function *function)
 static void add_side_entrance(struct plan *plan, const struct module_plan *part,
                               const struct function *function, uint64_t address)
 {
-    struct probe *probe = NULL;
+    guint site = plan->probes->len;
 
     FOR_EACH_POINTER (const struct function, other, part->functions)
         if (other->placement.address == address)
-            probe = ELEMENT(struct probe, plan->probes, other->site);
-    probe = probe ?: add_probe(plan, function->module, address, function);
+            site = other->site;
+    if (site == plan->probes->len)
+        add_probe(plan, function->module, address, function);
+
+    struct probe *probe = ELEMENT(struct probe, plan->probes, site);
     probe->site.flags |= SITE_SIDE_ENTRANCE;
     probe->site.leads_to = function->site;
     probe->function = function;

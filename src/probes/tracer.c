@@ -189,16 +189,18 @@ void tracer_consume(struct tracer *tracer)
 const char *tracer_name_address(uint64_t address, void *context)
 {
     struct tracer *tracer = context;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tracer->follower.lock);
-
-    return symbolize_return_address(&tracer->symbolizer, address);
+    g_mutex_lock(&tracer->follower.lock);
+    const char *name = symbolize_return_address(&tracer->symbolizer, address);
+    g_mutex_unlock(&tracer->follower.lock);
+    return name;
 }
 
 struct code_place tracer_site(struct tracer *tracer, uint32_t serial, uint64_t return_address)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tracer->follower.lock);
-
-    return symbolize_site(&tracer->symbolizer, serial, return_address);
+    g_mutex_lock(&tracer->follower.lock);
+    struct code_place place = symbolize_site(&tracer->symbolizer, serial, return_address);
+    g_mutex_unlock(&tracer->follower.lock);
+    return place;
 }
 
 struct follower *tracer_follower(struct tracer *tracer)

@@ -95,7 +95,7 @@ static pid_t parent_of(pid_t pid)
 void add_descendants(GArray *pids)
 {
     g_autoptr(GArray) all = all_processes();
-    g_autofree pid_t *parents = g_new(pid_t, all->len + 1);
+    pid_t *parents = g_new(pid_t, all->len + 1);
 
     for (guint i = 0; i < all->len; i++)
         parents[i] = parent_of(*ELEMENT(pid_t, all, i));
@@ -104,6 +104,7 @@ void add_descendants(GArray *pids)
             if (parents[i] == *ELEMENT(pid_t, pids, elder) &&
                 !has_pid(pids, *ELEMENT(pid_t, all, i)))
                 g_array_append_vals(pids, ELEMENT(pid_t, all, i), 1);
+    g_free(parents);
 }
 
 /* The inode of a pipe that is the process's stdin, or else stdout; 0 for anything else. */

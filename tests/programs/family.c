@@ -144,7 +144,9 @@ static void overflow_in_grandchild(void)
 {
     char *block = malloc(21);
 
-    if (fork() == 0 && fork() == 0)
+    pid_t child = fork();
+
+    if (child == 0 && fork() == 0)
         fill_then_overflow(block, 21);
     await_children();
     free(block);
