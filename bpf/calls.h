@@ -4,6 +4,8 @@
 #include "evaluate.h"
 
 #define MAX_OPEN_CALLS 65536
+#define ERESTARTSYS 512
+#define ERESTART_RESTARTBLOCK 516
 
 struct open_call {
     struct call_header header;
@@ -172,6 +174,10 @@ INLINE void leave(struct thread *thread, const struct site *site, __u64 result)
     if (counts)
         count_one(&counts->returns);
     thread->message.registers[REGISTER_RESULT] = value_unsigned(result);
+    /* A signal has come, and the call will either start again or fail with EINTR. */
+    if (IN_KERNEL && site->flags & SITE_SYSTEM_CALL && -result >= ERESTARTSYS &&
+        -result <= ERESTART_RESTARTBLOCK)
+        thread->message.registers[REGISTER_RESULT] = value_unknown();
     thread->at_return = true;
     run_code(thread, binding->exit);
 }

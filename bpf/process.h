@@ -13,24 +13,37 @@ enum { LOADER_CONSISTENT, LOADER_ADDING, LOADER_DELETING };
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 1 << 18);
-} notices SEC(".maps");
+} notices SEC(".maps"), seizures SEC(".maps");
 
 INLINE bool send_notice(struct notice notice)
 {
     notice.serial = AT(processes, notice.slot).serial;
     notice.pid = AT(processes, notice.slot).pid;
-    return bpf_ringbuf_output(&notices, &notice, sizeof(notice), 0) == 0;
+    if (notice.kind == NOTICE_SEIZE)
+        return bpf_ringbuf_output(&seizures, &notice, sizeof(notice), 0) == 0;
+
+    bool is_sent = bpf_ringbuf_output(&notices, &notice, sizeof(notice), 0) == 0;
+    __sync_fetch_and_add(&target.notices_sent, 1);
+    return is_sent;
+}
+
+INLINE bool is_held(struct task_struct *task)
+{
+    return BPF_CORE_READ(task, ptrace) &&
+           (__u32)visible_id((__u64)BPF_CORE_READ(task, parent, group_leader)) == target.own_pid;
 }
 
 struct waiting {
     __u64 deadline;
-    __u32 slot, ticket;
+    __u32 slot, ticket; /* no ticket if it waits to be seized */
 };
 
 INLINE bool is_answered(const struct waiting *waiting)
 {
-    return (__s32)(*(volatile __u32 *)&AT(processes, waiting->slot).answered - waiting->ticket) >=
-           0;
+    volatile struct process_state *process = &AT(processes, waiting->slot);
+
+    return waiting->ticket ? (__s32)(process->answered - waiting->ticket) >= 0
+                           : bpf_get_current_task_btf()->ptrace || process->refuses_ptrace;
 }
 
 static long wait_a_moment(__u32 turn, struct waiting *waiting)
@@ -45,29 +58,47 @@ static long wait_a_moment(__u32 turn, struct waiting *waiting)
                : LOOP_ON;
 }
 
+VERIFIED_ALONE int await_answer(__u32 slot, __u32 ticket)
+{
+    struct waiting waiting = {bpf_ktime_get_ns() + LONGEST_WAIT_NS, slot, ticket};
+
+    if (target.active && !target.is_stalled) {
+        bpf_loop(LOOP_LIMIT, wait_a_moment, &waiting, 0);
+        target.is_stalled = !is_answered(&waiting);
+    }
+    return 0;
+}
+
+/* Under ptrace even an ignored signal cuts a blocked call short, so it is for moments only. */
+VERIFIED_ALONE int await_seizure(__u32 slot)
+{
+    struct task_struct *task = current_task();
+
+    if (target.scope == SCOPE_TREES && target.active && !target.is_stalled &&
+        !BPF_CORE_READ(task, ptrace) && !AT(processes, slot).refuses_ptrace &&
+        send_notice((struct notice){NOTICE_SEIZE, slot, .thread = current_tid()}))
+        await_answer(slot, 0);
+    return 0;
+}
+
 /* Keeps the thread until user space has looked at its process: under ptrace if it may, or else
  * here. */
 VERIFIED_ALONE int await_user_space(__u32 slot, bool may_leave)
 {
-    struct process_state *process = &AT(processes, slot);
-    struct waiting waiting = {bpf_ktime_get_ns() + LONGEST_WAIT_NS, slot,
-                              __sync_fetch_and_add(&process->asked, 1) + 1};
     struct task_struct *task = current_task();
-    struct notice notice = {
-        NOTICE_WAITING,
-        slot,
-    };
+    struct notice notice = {NOTICE_WAITING, slot};
 
-    if (may_leave && process->is_seized && BPF_CORE_READ(task, ptrace) &&
-        !(BPF_CORE_READ(task, blocked.sig[0]) >> (SIGURG - 1) & 1) &&
-        bpf_send_signal_thread(SIGURG) == 0)
-        notice.signalled_thread = current_tid();
-    if (!send_notice(notice)) {
-        count_loss(LOSS_LIBRARY);
-    } else if (target.active && !target.is_stalled && !notice.signalled_thread) {
-        bpf_loop(LOOP_LIMIT, wait_a_moment, &waiting, 0);
-        target.is_stalled = !is_answered(&waiting);
+    if (may_leave && !(BPF_CORE_READ(task, blocked.sig[0]) >> (SIGURG - 1) & 1)) {
+        await_seizure(slot);
+        if (is_held(task) && bpf_send_signal_thread(SIGURG) == 0)
+            notice.signalled_thread = current_tid();
     }
+
+    __u32 ticket = __sync_fetch_and_add(&AT(processes, slot).asked, 1) + 1;
+    if (!send_notice(notice))
+        count_loss(LOSS_LIBRARY);
+    else if (!notice.signalled_thread)
+        await_answer(slot, ticket);
     return 0;
 }
 
@@ -137,19 +168,20 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     if (!parent_slot || !pid)
         return 0;
 
-    bool is_held = elder->is_seized && BPF_CORE_READ(child, ptrace);
-    elder->tracking_in_doubt |= shares_memory && !is_held;
+    bool child_waits = is_held(child);
+    elder->tracking_in_doubt |= shares_memory && !child_waits;
     if (target.scope == SCOPE_PROCESSES)
         return 0;
     if ((slot = slot_for(pid))) {
         inherit(&AT(processes, slot), elder, shares_memory);
         AT(processes, slot).inner_pid = inner_pid_of(child);
-        AT(processes, slot).is_seized = is_held;
+        AT(processes, slot).is_seized &= child_waits;
         /* It may allocate before it has its probes. */
-        AT(processes, slot).is_tracked &= is_held;
+        AT(processes, slot).is_tracked &= child_waits;
     }
-    if ((!slot || !send_notice((struct notice){NOTICE_FORK, slot, 0, parent_slot}) ||
-         (target.has_uprobes && !is_held)) &&
+    if ((!slot ||
+         !send_notice((struct notice){NOTICE_FORK, slot, 0, parent_slot, .is_held = child_waits}) ||
+         (target.has_uprobes && !child_waits)) &&
         target.active && target.scope == SCOPE_TREES)
         count_loss(LOSS_DESCENDANT);
     return 0;
@@ -166,15 +198,15 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
     if (!slot)
         return 0;
     bpf_task_storage_delete(&threads, bpf_get_current_task_btf());
-    *process = (struct process_state){
-        pid, inner_pid_of(task), __sync_fetch_and_add(&target.last_serial, 1) + 1,
-        .is_seized = process->is_seized, .is_spared = process->is_spared};
+    *process = (struct process_state){pid, inner_pid_of(task),
+                                      __sync_fetch_and_add(&target.last_serial, 1) + 1,
+                                      .is_spared = process->is_spared};
     process->heaps[0].id = process->serial;
     if (target.scope >= SCOPE_CGROUP && !is_in_wide_scope(pid))
         return 0;
-    if (!send_notice((struct notice){
-            NOTICE_EXEC, slot, .is_held = process->is_seized && BPF_CORE_READ(task, ptrace),
-            .has_new_leader = (int)context->args[1] != BPF_CORE_READ(task, pid)}))
+    if (!send_notice(
+            (struct notice){NOTICE_EXEC, slot, .is_held = is_held(task),
+                            .has_new_leader = (int)context->args[1] != BPF_CORE_READ(task, pid)}))
         count_loss(LOSS_EXEC);
     return 0;
 }
@@ -186,6 +218,9 @@ int on_task_exit(void *context)
     __u32 slot = slot_of(current_pid());
     struct process_state *process = &AT(processes, slot);
 
+    /* Our programs outlive us for as long as somebody waits in one. */
+    if (current_pid() == target.own_pid && BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT)
+        target.active = false;
     if (!slot)
         return 0;
     if (BPF_CORE_READ(task, signal, live.counter) == 0) {

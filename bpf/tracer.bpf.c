@@ -71,6 +71,8 @@ int on_probe(struct pt_regs *registers)
 
     if (!thread)
         return 0;
+    if (site->flags & SITE_SPAWN)
+        return await_seizure(thread->slot);
     if (site->flags & (SITE_LOADER | SITE_START)) {
         pass_loader_hook(thread, site);
         return 0;

@@ -1,8 +1,10 @@
 """Children, programs started by exec, libraries loaded later, and several targets."""
+import os
 import random
 import re
 import select
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -107,6 +109,14 @@ def test_what_one_process_does_to_its_heap_raises_no_alarm_in_another(family):
     assert (result.status, result.calls["strcpy"], result.checks["unknown"]) == (0, 3, 0)
 
 
+@pytest.mark.parametrize("flags", ["-O2 -g -w", "-O2 -g -w -static"])
+def test_a_child_that_exits_does_not_cut_a_blocked_write_short(flags):
+    family = build("family.c", flags)
+    text = "contract syscall:write { post result == count }"
+    result = contrace("strcpy", "-e", text, "--", family, "long_write")
+    assert (result.status, result.calls["syscall:write"], result.calls["strcpy"]) == (0, 7, 6)
+
+
 @pytest.mark.parametrize("scenario", ["undisturbed", "job_control"])
 def test_the_target_sees_no_extra_stop_and_no_eintr(family, scenario):
     assert attach([], [family, scenario]).summary["exit_status"] == 0
@@ -203,15 +213,25 @@ def test_a_rule_kills_the_process_that_its_flag_is_about(family):
     assert target.returncode == 0
 
 
-def test_children_that_a_second_tracer_is_late_for_count_as_lost(family):
+def test_a_debugger_can_attach_and_then_children_count_as_lost(family):
     with running(family, "overflow_after_exec") as target:
-        with tracing("-p", target.pid, "strcpy") as first, tracing(
-            "-p", target.pid, "strcpy"
-        ) as second:
+        with tracing("-p", target.pid, "strcpy") as tracer, started(
+            "strace", "-o/dev/null", "-p", target.pid, stderr=subprocess.PIPE
+        ) as debugger:
+            assert b"attached" in debugger.stderr.readline()
             resume(target)
-            assert first.result().summary["lost"] == 0
-            late = second.result()
+            late = tracer.result()
     assert late.summary["losses"]["descendants"] == 1 and "a moment late" in late.stderr
+
+
+def test_a_target_that_waits_for_contrace_goes_on_when_that_is_killed(family):
+    with started(family, "churn") as target, tracing("-p", target.pid, "strcpy") as tracer:
+        tracer.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.1)
+        tracer.process.kill()
+        while select.select([target.stdout], [], [], 0)[0]:
+            os.read(target.stdout.fileno(), 1 << 16)
+        assert select.select([target.stdout], [], [], 1.5)[0]
 
 
 def test_killing_contrace_never_hurts_a_process_that_forks(family):

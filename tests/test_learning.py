@@ -143,7 +143,7 @@ def test_baum_welch_never_loses_likelihood_and_recovers_the_model(learn, seed):
     rounds, held_out = result.records[0]["rounds"], result.records[0]["held_out"]
     assert len(rounds) > 1 and all(b >= a - 1e-7 for a, b in zip(rounds, rounds[1:]))
     assert flat(result.model["transitions"]) == approx(flat(KNOWN.transitions), abs=0.025)
-    emissions = [row[:-1] for row in result.model["emissions"]]
+    emissions = [row[:4] for row in result.model["emissions"]]
     assert flat(emissions) == approx(flat(KNOWN.emissions), abs=0.025)
     assert result.model["initial"] == approx(KNOWN.initial, abs=0.12)
     assert held_out["log_likelihood"] > held_out["chain"] > held_out["independent"]

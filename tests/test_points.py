@@ -1,4 +1,4 @@
-"""System calls, tracepoints and USDT probes. Kernel functions are in test_guests.py."""
+"""System calls, tracepoints and USDT probes. Kernel functions are in test_whole_system.py."""
 import pytest
 from support import assert_refused, build, contrace, line_of, read_line, resume, running, tracing
 
@@ -30,6 +30,13 @@ def assert_opens(result):
 
 def test_system_calls_and_functions_mix_in_one_rule(system_calls):
     assert_opens(contrace("-e", OPENS, "--", system_calls, "opens"))
+
+
+def test_a_system_call_has_only_its_own_arguments_and_results(system_calls):
+    text = "contract syscall:read { post result >= 0 }; event e = call syscall:rename; emit e"
+    result = contrace("-e", text, "--", system_calls, "interrupted")
+    assert result.of_type("event")[0]["values"] == {"oldname": "/missing", "newname": "/absent"}
+    assert [result.checks[name] for name in ("held", "violated", "unknown")] == [1, 0, 1]
 
 
 def test_members_of_a_system_calls_argument_come_from_the_kernels_types(system_calls):

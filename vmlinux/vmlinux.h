@@ -79,7 +79,7 @@ struct task_struct {
     int pid, tgid, exit_code;
     unsigned long nvcsw, nivcsw;
     struct mm_struct *mm;
-    struct task_struct *group_leader;
+    struct task_struct *group_leader, *parent;
     struct pid *thread_pid;
     struct list_head thread_node;
     struct signal_struct *signal;

@@ -35,16 +35,25 @@ struct process_state {
     } heaps[HEAP_GENERATIONS];
     __u8 has_glibc_heap, is_tracked, heap_is_damaged;
     __u8 tracking_in_doubt; /* an untraced process has shared the heap */
-    __u8 is_seized;         /* by our ptrace */
-    __u8 is_spared;         /* no response may touch it */
+    __u8 is_seized;         /* by our ptrace, all the time */
+    __u8 refuses_ptrace;
+    __u8 is_spared; /* no response may touch it */
 };
 
-enum notice_kind { NOTICE_FORK, NOTICE_EXEC, NOTICE_WAITING, NOTICE_EXIT, NOTICE_MAIN_THREAD_EXIT };
+enum notice_kind {
+    NOTICE_FORK,
+    NOTICE_EXEC,
+    NOTICE_WAITING,
+    NOTICE_SEIZE,
+    NOTICE_EXIT,
+    NOTICE_MAIN_THREAD_EXIT
+};
 
 struct notice {
     __u32 kind, slot, serial;
     __u32 parent_slot, pid;
     __u32 signalled_thread; /* which got a SIGURG, so that ptrace stops it */
+    __u32 thread;           /* which waits to be seized */
     __u8 is_held, has_new_leader;
 };
 

@@ -23,6 +23,7 @@ enum site_flag {
     SITE_INLINE =
         1 << 9, /* in the middle of a function of the target's, which counts as the caller */
     SITE_SYSTEM_CALL = 1 << 10,
+    SITE_SPAWN = 1 << 11, /* where libc starts a process or a program */
 
 };
 
@@ -66,6 +67,7 @@ enum target_scope { SCOPE_PROCESSES, SCOPE_TREES, SCOPE_CGROUP, SCOPE_ALL };
 struct target_state {
     __u32 active, scope;
     __u32 own_pid, pid_namespace;
+    __u32 notices_sent;
     __u64 cgroup;
     __u32 cgroup_level; /* once it has been found */
     __u32 tracking, show_data, dry_run;

@@ -64,8 +64,14 @@ bool plan_for(const struct options *options, struct targets *targets, const stru
     const struct process first =
         targets->roots->len ? *(struct process *)targets->processes->pdata[0] : (struct process){0};
 
-    *plan = (struct plan){&job->specification, options->heap, names_contracts(options), true,
-                          is_wide(options),    first.pid,     first.executable};
+    *plan = (struct plan){&job->specification,
+                          options->heap,
+                          names_contracts(options),
+                          true,
+                          is_wide(options),
+                          targets->scope == SCOPE_TREES,
+                          first.pid,
+                          first.executable};
     if (!plan_begin(plan, &job->network))
         return false;
     if (plan_needs_layouts(plan) || !is_wide(options))

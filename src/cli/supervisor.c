@@ -10,7 +10,7 @@
 #define GRACE_NS 2000000000 /* for a started program to end after a signal, before it is killed */
 #define STALL_NS 3000000000 /* for which a reader may take nothing after a signal */
 
-enum { NOTICES, STOPS, SIGNALS, READER, REQUESTS, WATCHED };
+enum { NOTICES, SEIZURES, STOPS, SIGNALS, READER, REQUESTS, WATCHED };
 
 /* A program passes signals on to its children as it sees fit, unless it is gone or is to be killed.
  */
@@ -63,7 +63,7 @@ static void watch_until_done(struct supervisor *supervisor, struct pollfd *watch
         if (poll(watched, WATCHED,
                  milliseconds_until(earlier_deadline(review_ns, supervisor->deadline_ns))) < 0)
             continue;
-        if (watched[NOTICES].revents || watched[STOPS].revents)
+        if (watched[NOTICES].revents || watched[SEIZURES].revents || watched[STOPS].revents)
             follower_serve(follower);
         if (monotonic_ns() >= review_ns)
             review_ns = tracer_review(supervisor->tracer);
@@ -144,6 +144,7 @@ int supervise(struct supervisor *supervisor, int (*write)(void *context), void *
 
     struct pollfd watched[WATCHED] = {
         [NOTICES] = {ring_buffer__epoll_fd(follower->notices), POLLIN, 0},
+        [SEIZURES] = {ring_buffer__epoll_fd(follower->seizures), POLLIN, 0},
         [STOPS] = {follower->seizure.stops, POLLIN, 0},
         [SIGNALS] = {supervisor->signals, POLLIN, 0},
         [READER] = {supervisor->output, 0, 0},

@@ -171,7 +171,8 @@ static void warn_of_unused(const struct plan *plan, const struct totals *totals)
         return;
     g_ptr_array_add(names, NULL);
     g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
-    warn("never called: %s (a compiler may inline a call or replace it with another)", list);
+    warn("never called: %s%s", list,
+         plan->has_uprobes ? " (a compiler may inline a call or replace it with another)" : "");
 }
 
 static int finish(struct run *run)

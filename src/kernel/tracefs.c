@@ -105,8 +105,10 @@ static struct parameter read_field(const GMatchInfo *match)
 struct signature *tracepoint_signature(const char *group, const char *name)
 {
     g_autofree char *format = read_entry(group, name, "format");
+    /* Fields like __buf_val are copies of a system call's arguments, and not for BPF. */
     g_autoptr(GRegex) field =
-        g_regex_new("field:(?<type>[^;]*[ *])(?!common_)(?<name>\\w+)(?<length>\\[[^;]*\\]|);\\s*"
+        g_regex_new("field:(?<type>[^;]*[ *])(?!common_|__\\w+_val;)"
+                    "(?<name>\\w+)(?<length>\\[[^;]*\\]|);\\s*"
                     "offset:(?<offset>\\d+);\\s*size:(?<size>\\d+);\\s*signed:(?<signed>\\d)",
                     0, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;

@@ -36,21 +36,37 @@ static void retire(struct follower *follower, struct tracee *tracee)
 static bool wants_seizure(const struct follower *follower, const struct tracee *tracee)
 {
     return follower->plan->has_uprobes && follower->targets->scope == SCOPE_TREES &&
-           tracee->process->executable && may_change(tracee->process, true);
+           tracee->process->executable && spawns_unseen(tracee->process);
 }
 
 static void seize_if_needed(struct follower *follower, const struct tracee *tracee)
 {
     struct process_state *state = state_of(follower, tracee->slot);
 
-    if (state->is_seized || !follower->is_running || !wants_seizure(follower, tracee))
-        return;
-    state->is_seized = seize(tracee->process->pid);
-    if (!state->is_seized && !state->has_exited && !follower->has_warned_of_tracer) {
+    if (!state->is_seized && follower->is_running && wants_seizure(follower, tracee))
+        state->is_seized = seize(tracee->process->pid);
+}
+
+/* A new program stays held until it is linked. */
+static bool needs_hold(void *context, pid_t pid)
+{
+    struct follower *follower = context;
+    const struct tracee *tracee =
+        follower->roster.by_slot[find_slot(follower->bpf->bss->processes, pid)];
+
+    if (tracee)
+        seize_if_needed(follower, tracee);
+    return tracee && (!tracee->image || state_of(follower, tracee->slot)->is_seized);
+}
+
+static void warn_of_late_child(struct follower *follower, pid_t parent)
+{
+    if (!follower->has_warned_of_tracer && follower->is_running && follower->plan->has_uprobes &&
+        follower->plan->follows) {
         follower->has_warned_of_tracer = true;
-        warn("a debugger or tracer holds process %d, or ptrace is forbidden, so its children get "
-             "their probes a moment late",
-             tracee->process->pid);
+        warn("a child of process %d got its probes a moment late: a debugger or tracer holds the "
+             "parent, ptrace is forbidden, or it does not fork through libc",
+             parent);
     }
 }
 
@@ -78,6 +94,8 @@ static void take_fork(struct follower *follower, const struct notice *notice)
                    notice->slot, notice->serial);
     if (!parent || !parent->image)
         return;
+    if (!notice->is_held)
+        warn_of_late_child(follower, parent->process->pid);
     child->image = parent->image;
     child->risk = parent->risk;
     tables_hold(&follower->tables, child->tables = parent->tables, 1);
@@ -87,7 +105,6 @@ static void take_fork(struct follower *follower, const struct notice *notice)
                     : 0;
     if (error < 0 && error != -ESRCH)
         note_failure(follower, child, error);
-    seize_if_needed(follower, child);
 }
 
 /* The one for the program that the notice is about. */
@@ -128,9 +145,19 @@ static void take_change(struct follower *follower, const struct notice *notice)
     int error = state->serial == tracee->serial ? describe(follower, tracee, is_held) : -ESRCH;
     if (error)
         note_failure(follower, tracee, error);
-    seize_if_needed(follower, tracee);
     if (state->serial == tracee->serial)
         g_atomic_int_set(&state->answered, asked);
+}
+
+static int take_seizure(void *follower, void *data, size_t size)
+{
+    const struct notice *notice = data;
+    struct process_state *state = state_of(follower, notice->slot);
+
+    if (state->serial == notice->serial && !state->has_exited &&
+        !seize_thread((pid_t)notice->pid, (pid_t)notice->thread))
+        state->refuses_ptrace = true;
+    return 0;
 }
 
 static void take_exit(struct follower *follower, uint32_t slot)
@@ -162,6 +189,7 @@ static int take_notice(void *context, void *data, size_t size)
     g_mutex_lock(&follower->lock);
     if (notice->kind == NOTICE_FORK)
         take_fork(follower, notice);
+
     else if (notice->kind == NOTICE_EXIT)
         take_exit(follower, notice->slot);
     else if (notice->kind == NOTICE_MAIN_THREAD_EXIT)
@@ -173,12 +201,42 @@ static int take_notice(void *context, void *data, size_t size)
     return 0;
 }
 
+static void consume_notices(void *follower)
+{
+    ring_buffer__consume(((struct follower *)follower)->notices);
+}
+
+static void consume_seizures(void *follower)
+{
+    ring_buffer__consume(((struct follower *)follower)->seizures);
+}
+
 static void take_notices(void *context)
 {
     struct follower *follower = context;
+    uint32_t sent = g_atomic_int_get(&follower->bpf->bss->target.notices_sent);
 
-    ring_buffer__consume(follower->notices);
+    consume_seizures(follower);
+    if (sent != follower->notices_seen)
+        errand_run(&follower->taking_notices);
+    follower->notices_seen = sent;
     g_atomic_int_set(&follower->bpf->bss->target.is_stalled, false);
+}
+
+static bool open_rings(struct follower *follower)
+{
+    struct tracer_bpf *bpf = follower->bpf;
+
+    follower->notices =
+        ring_buffer__new(bpf_map__fd(bpf->maps.notices), take_notice, follower, NULL);
+    follower->seizures =
+        ring_buffer__new(bpf_map__fd(bpf->maps.seizures), take_seizure, follower, NULL);
+    if (!follower->notices || !follower->seizures)
+        return fail("cannot map the ring buffers of notices");
+    follower->taking_notices = (struct errand){consume_notices, consume_seizures, follower,
+                                               ring_buffer__epoll_fd(follower->seizures)};
+    errand_init(&follower->taking_notices);
+    return true;
 }
 
 static uint32_t claim(struct follower *follower, pid_t pid)
@@ -265,9 +323,7 @@ bool follower_attach(struct follower *follower)
     g_autoptr(GPtrArray) processes = g_steal_pointer(&targets->processes);
     bool is_whole = true;
 
-    follower->notices =
-        ring_buffer__new(bpf_map__fd(follower->bpf->maps.notices), take_notice, follower, NULL);
-    follower->seizure = (struct seizure){take_notices, follower};
+    follower->seizure = (struct seizure){take_notices, needs_hold, follower};
     follower->exited = keep_array(sizeof(struct exited));
     follower->spared = keep_with(targets->may_signal ? own_pipeline() : NEW_ARRAY(pid_t),
                                  (GDestroyNotify)g_array_unref);
@@ -292,7 +348,7 @@ bool follower_attach(struct follower *follower)
     if (is_whole && !targets->is_launched &&
         (follower->bpf->bss->target.needs_layouts || !follower->everyone))
         adopt_newcomers(follower);
-    return is_whole && (follower->notices || fail("cannot map the ring buffer of notices"));
+    return is_whole && open_rings(follower);
 }
 
 void follower_start(struct follower *follower)
@@ -368,7 +424,10 @@ void follower_free(struct follower *follower)
         g_thread_join(follower->sweeper);
     if (!follower->exited)
         return;
+    if (follower->taking_notices.worker)
+        errand_free(&follower->taking_notices);
     ring_buffer__free(follower->notices);
+    ring_buffer__free(follower->seizures);
     seizure_free(&follower->seizure);
     roster_free(&follower->roster);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/errand.h"
 #include "probes/install.h"
 #include "probes/roster.h"
 #include "target/seizure.h"
@@ -22,7 +23,10 @@ struct follower {
     struct roster roster;
     struct holder *everyone; /* with --cgroup and --all */
     struct seizure seizure;
-    struct ring_buffer *notices;
+    struct ring_buffer *notices, *seizures;
+    /* Placing a probe can wait for a thread that spins in it, which waits to be seized. */
+    struct errand taking_notices;
+    uint32_t notices_seen;
     GArray *spared; /* pids */
     GArray *exited; /* slots, which the last moments of a process may still use */
     GThread *sweeper;
@@ -36,7 +40,7 @@ struct follower {
 
 /* Takes over the targets' processes. */
 bool follower_attach(struct follower *follower);
-/* From now on, follower_serve must be called as soon as either descriptor is readable. */
+/* From now on, follower_serve must be called as soon as a ring or `stops` is readable. */
 void follower_start(struct follower *follower);
 /* Lets a program that was started run. */
 void follower_release(struct follower *follower);

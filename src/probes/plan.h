@@ -79,6 +79,7 @@ struct plan {
     bool needs_each; /* the user named the contracts */
     bool is_strict;  /* what cannot be probed is an error, not a gap */
     bool is_wide;    /* its probes are in every process that maps a file */
+    bool follows;    /* children must get their own probes */
 
     /* Of the first target, and 0 with --cgroup and --all. */
     pid_t root;

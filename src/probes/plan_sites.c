@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "probes/plan.h"
+#include "target/seizure.h"
 #include "target/symbols.h"
 #include "target/usdt.h"
 #include "x86/startup.h"
@@ -172,6 +173,12 @@ void plan_waits(struct plan *plan, struct process *process, struct site_set *sit
     if (!plan->has_uprobes)
         return;
     add_wait(plan, process, process->loader_hook, SITE_LOADER, sites);
+    if (plan->follows) {
+        g_autoptr(GArray) spawners = spawning_points(process);
+
+        FOR_EACH (uint64_t, point, spawners)
+            add_wait(plan, process, *point, SITE_SPAWN, sites);
+    }
     /* With --all, the next process that runs this program should wait too. */
     if (process->loader_hook || (process->is_linked && !plan->is_wide))
         return;

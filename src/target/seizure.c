@@ -1,5 +1,4 @@
-/* Nothing here detaches: the kernel does that when we exit, however we do, and stops nobody for it.
- */
+/* The kernel lets go of whoever we hold when we exit, however we do, and stops nobody for it. */
 #include "target/seizure.h"
 
 #include <errno.h>
@@ -24,6 +23,11 @@ static const char *const loaders[] = {
     "execvpe",      "execl",   "execle", "execlp",   "posix_spawn", "posix_spawnp", "pidfd_spawn",
     "pidfd_spawnp", "system",  "popen",  "wordexp",  NULL};
 
+/* All of the above end in one of these. */
+static const char *const spawners[] = {
+    "_Fork",  "vfork",    "clone",   "posix_spawn", "posix_spawnp", "pidfd_spawn", "pidfd_spawnp",
+    "execve", "execveat", "fexecve", NULL};
+
 static bool imports_any(struct module *module, const char *const *names)
 {
     for (; *names; names++)
@@ -43,6 +47,35 @@ bool may_change(const struct process *process, bool counts_forks)
            module_is_go(process->executable);
 }
 
+bool spawns_unseen(const struct process *process)
+{
+    return module_is_go(process->executable) ||
+           (process->is_static && !module_symbol(process->executable, "__libc_start_main"));
+}
+
+GArray *spawning_points(const struct process *process)
+{
+    GArray *points = NEW_ARRAY(uint64_t);
+
+    if (spawns_unseen(process) || !may_change(process, true))
+        return points;
+    FOR_EACH_POINTER (struct module, module, process->modules) {
+        bool has_libc =
+            module_is_libc(module) || (process->is_static && module == process->executable);
+
+        for (const char *const *name = spawners; *name && has_libc; name++) {
+            const struct symbol *symbol = module_symbol(module, *name);
+
+            if (!symbol && name == spawners)
+                symbol = module_symbol(module, "fork");
+            if (symbol)
+                g_array_append_vals(points,
+                                    &(uint64_t){process_bias(process, module) + symbol->start}, 1);
+        }
+    }
+    return points;
+}
+
 void seizure_init(struct seizure *seizure)
 {
     sigset_t child;
@@ -59,19 +92,25 @@ void seizure_free(struct seizure *seizure)
     g_hash_table_unref(seizure->signalled);
 }
 
-bool seize(pid_t pid)
+bool seize_thread(pid_t pid, pid_t thread)
 {
     /* If we stopped, so would the target, at its next signal. */
     signal(SIGTSTP, SIG_IGN);
     signal(SIGTTOU, SIG_IGN);
+    /* Its id may be another's by now. */
+    return (tgkill(pid, thread, 0) == 0 || errno == EPERM) &&
+           ptrace(PTRACE_SEIZE, thread, NULL, OPTIONS) == 0;
+}
 
+bool seize(pid_t pid)
+{
     /* A thread that is not seized yet may start another. */
     for (bool has_new = true; has_new;) {
         g_autoptr(GArray) threads = threads_of(pid);
 
         has_new = false;
         FOR_EACH (pid_t, thread, threads)
-            has_new |= ptrace(PTRACE_SEIZE, *thread, NULL, OPTIONS) == 0;
+            has_new |= seize_thread(pid, *thread);
     }
     return status_field(pid, "\nTracerPid:", 10) == (uint64_t)getpid();
 }
@@ -104,10 +143,15 @@ static void resume(struct seizure *seizure, pid_t thread, int status)
         return;
     }
     if (event ||
-        (number == SIGURG && g_hash_table_remove(seizure->signalled, GINT_TO_POINTER(thread))))
-        number = 0;
+        (number == SIGURG && g_hash_table_remove(seizure->signalled, GINT_TO_POINTER(thread)))) {
+        ptrace(seizure->needs_hold(seizure->context, (pid_t)status_field(thread, "\nTgid:", 10))
+                   ? PTRACE_CONT
+                   : PTRACE_DETACH,
+               thread, NULL, NULL);
+        return;
+    }
     /* Without ptrace, a signal that is ignored would have woken nobody. */
-    if (number && was_interrupted(thread) && is_ignored(thread, number))
+    if (was_interrupted(thread) && is_ignored(thread, number))
         restart_call(thread);
     ptrace(PTRACE_CONT, thread, NULL, (long)number);
 }

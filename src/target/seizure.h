@@ -7,8 +7,8 @@
 #include "target/process.h"
 
 struct seizure {
-
-    void (*on_stop)(void *context); /* before a stopped thread goes on */
+    void (*on_stop)(void *context);               /* before a stopped thread goes on */
+    bool (*needs_hold)(void *context, pid_t pid); /* or else the thread is let go after its stop */
     void *context;
 
     int stops;             /* readable when seizure_serve has work */
@@ -18,9 +18,15 @@ struct seizure {
 /* Whether it can start a process or another program, or load a library. */
 bool may_change(const struct process *process, bool counts_forks);
 
+/* Whether it has no libc with symbols, where a probe could tell of a fork. */
+bool spawns_unseen(const struct process *process);
+/* The addresses in its libc that come just before a fork or an exec, if it may need any. */
+GArray *spawning_points(const struct process *process);
+
 /* SIGCHLD must be blocked in every thread. */
 void seizure_init(struct seizure *seizure);
 void seizure_free(struct seizure *seizure);
+bool seize_thread(pid_t pid, pid_t thread);
 /* All of its threads, without stopping any. False if something else traces it. */
 bool seize(pid_t pid);
 /* Lets a program from launch_held run. */

@@ -244,6 +244,25 @@ static void churn(void)
     }
 }
 
+static void long_write(void)
+{
+    static char bytes[1 << 20];
+    int ends[2];
+
+    if (pipe(ends) != 0 || fork() == 0) {
+        usleep(100000);
+        become_leaf(NULL);
+    }
+    if (fork() == 0) {
+        close(ends[1]);
+        usleep(400000);
+        while (read(ends[0], bytes, sizeof(bytes)) > 0)
+            continue;
+        _exit(0);
+    }
+    exit(write(ends[1], bytes, sizeof(bytes)) != sizeof(bytes));
+}
+
 static void loads(void)
 {
     sigset_t all;
@@ -262,4 +281,4 @@ static void loads(void)
 SCENARIOS(SCENARIO(leaf), SCENARIO(threaded_leaf), SCENARIO(tree), SCENARIO(overflow),
           SCENARIO(overflow_after_exec), SCENARIO(overflow_in_grandchild), SCENARIO(heaps_diverge),
           SCENARIO(undisturbed), SCENARIO(job_control), SCENARIO(workers), SCENARIO(churn),
-          SCENARIO(loads))
+          SCENARIO(long_write), SCENARIO(loads))

@@ -1,6 +1,7 @@
 /* Known system calls. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -53,6 +54,21 @@ static void blocked_threads(void)
         pthread_join(threads[i], NULL);
 }
 
+static void open_gate(int number)
+{
+    if (write(gate[1], "", 1) != 1)
+        _exit(1);
+}
+
+static void interrupted(void)
+{
+    if (pipe(gate) != 0 || rename("/missing", "/absent") == 0)
+        exit(1);
+    signal(SIGALRM, open_gate);
+    ualarm(100000, 0);
+    exit(await_byte(NULL) != NULL);
+}
+
 static void writes_to_module(void)
 {
     int fd = open("/proc/target", O_WRONLY);
@@ -78,5 +94,5 @@ static void blocks_in_module(void)
         pthread_join(threads[i], NULL);
 }
 
-SCENARIOS(SCENARIO(opens), SCENARIO(blocked_threads), SCENARIO(writes_to_module),
-          SCENARIO(blocks_in_module))
+SCENARIOS(SCENARIO(opens), SCENARIO(interrupted), SCENARIO(blocked_threads),
+          SCENARIO(writes_to_module), SCENARIO(blocks_in_module))
