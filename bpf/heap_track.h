@@ -94,10 +94,13 @@ VERIFIED_ALONE int is_inherited(__u32 slot, __u32 generation, __u64 start, __u64
 {
     const struct process_state *process = &AT(processes, slot);
 
-    for (__u32 younger = 0; younger < HEAP_GENERATIONS - 1 && younger < generation; younger++) {
+    /* As a loop, this has newer kernels verify the whole program twice. */
+#pragma unroll
+    for (__u32 younger = 0; younger < HEAP_GENERATIONS - 1; younger++) {
         struct heap_key freed = {process->heaps[younger].id, true, start};
 
-        if (born >= process->heaps[younger + 1].until || bpf_map_lookup_elem(&block_starts, &freed))
+        if (younger < generation && (born >= process->heaps[younger + 1].until ||
+                                     bpf_map_lookup_elem(&block_starts, &freed)))
             return false;
     }
     return true;
