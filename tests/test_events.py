@@ -143,7 +143,7 @@ def test_periodic_reports_are_whole_while_values_pour_in():
         NOTE + "stat n = count(e); stat spread = variance(e.key + (1 << 62)); "
         "stat keyed = variance(e.key + (1 << 62)) per key"
     )
-    result = contrace("-e", text, "--every", "20ms", "--", program(), "busy")
+    result = contrace("-e", text, "--every", "2ms", "--", program(), "busy")
     counts = values(result, "n")
     assert len(counts) > 10 and counts == sorted(counts) and counts[-1] == result.calls["note"]
     assert set(values(result, "spread") + values(result, "keyed")) <= {0, None}

@@ -62,7 +62,7 @@ struct statistic_settings {
     struct value low, high; /* a limit median's range */
 };
 
-/* Numbers wider than a word start with their lowest one. A copy is whole if both ends agree. */
+/* Numbers wider than a word start with their lowest one. */
 struct accumulator {
     __u64 finished;
     union {
@@ -77,7 +77,15 @@ struct accumulator {
         __u64 matches[MAX_FORMULA_EVENTS];
     };
     __u64 started;
+    __u64 digest; /* of the counts and sums, since the kernel may copy the words in any order */
 };
+
+enum { SUMS_WEIGHT = 0, SQUARES_WEIGHT = 2 };
+
+SHARED_INLINE __u64 weigh(__u64 amount, __u64 position)
+{
+    return amount * (2 * position + 3) * 0x9e3779b97f4a7c15ULL;
+}
 
 /* Returns the carry. */
 SHARED_INLINE __u64 add_to_word(__u64 *word, __u64 amount)
@@ -85,12 +93,17 @@ SHARED_INLINE __u64 add_to_word(__u64 *word, __u64 amount)
     return amount && __sync_fetch_and_add(word, amount) + amount < amount;
 }
 
-SHARED_INLINE void add_square(__u64 *squares, __u64 x)
+/* Returns what that adds to the digest. */
+SHARED_INLINE __u64 add_square(__u64 *squares, __u64 x)
 {
     __u64 low = x & 0xffffffff, high = x >> 32, cross = low * high, bottom = x * x;
     __u64 top = high * high + (cross >> 31) + (bottom < low * low);
 
-    add_to_word(&squares[2], add_to_word(&squares[1], top + add_to_word(&squares[0], bottom)));
+    __u64 middle = top + add_to_word(&squares[0], bottom), carry = add_to_word(&squares[1], middle);
+
+    add_to_word(&squares[2], carry);
+    return weigh(bottom, SQUARES_WEIGHT) + weigh(middle, SQUARES_WEIGHT + 1) +
+           weigh(carry, SQUARES_WEIGHT + 2);
 }
 
 SHARED_INLINE bool raise_word(__u64 *word, __u64 wanted)
@@ -114,24 +127,33 @@ SHARED_INLINE bool accumulate(struct accumulator *into, const struct statistic_s
                               struct value value)
 {
     enum aggregate aggregate = settings->aggregate;
-    __u64 negative = value_high(value) & 1;
+    __u64 negative = value_high(value) & 1, digest = 1;
     bool is_done = true;
 
     if (aggregate != AGGREGATE_COUNT)
         __sync_fetch_and_add(&into->started, 1);
     if (aggregate == AGGREGATE_FREQUENCY) {
-        for (int i = 0; i < MAX_FORMULA_EVENTS; i++)
-            __sync_fetch_and_add(&into->matches[i], has_label(value.bits, settings->events[i]));
+        for (int i = 0; i < MAX_FORMULA_EVENTS; i++) {
+            __u64 matches = has_label(value.bits, settings->events[i]);
+
+            __sync_fetch_and_add(&into->matches[i], matches);
+            digest += weigh(matches, i);
+        }
     } else if (aggregate >= AGGREGATE_MIN) {
         is_done = raise_word(&into->extremes[negative],
                              aggregate == AGGREGATE_MIN ? ~value.bits : value.bits);
         into->seen[negative] = true;
     } else if (aggregate != AGGREGATE_COUNT) {
-        add_to_word(&into->sums[negative][1],
-                    add_to_word(&into->sums[negative][0], value_magnitude(value)));
+        __u64 magnitude = value_magnitude(value),
+              carry = add_to_word(&into->sums[negative][0], magnitude);
+
+        add_to_word(&into->sums[negative][1], carry);
+        digest += weigh(magnitude, SUMS_WEIGHT) + weigh(carry, SUMS_WEIGHT + 1);
         if (aggregate >= AGGREGATE_VARIANCE)
-            add_square(into->squares, value_magnitude(value));
+            digest += add_square(into->squares, magnitude);
     }
+    if (aggregate != AGGREGATE_COUNT)
+        __sync_fetch_and_add(&into->digest, digest);
     __sync_fetch_and_add(&into->finished, 1);
     return is_done;
 }

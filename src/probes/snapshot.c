@@ -149,10 +149,28 @@ static struct memory *memory_of(const struct snapshot *snapshot, const struct ce
     return engine_memory(snapshot->engine, measure, &key);
 }
 
+static __u64 digest_of(const struct accumulator *accumulator, enum aggregate aggregate)
+{
+    __u64 digest = accumulator->finished;
+
+    if (aggregate == AGGREGATE_FREQUENCY) {
+        for (int i = 0; i < MAX_FORMULA_EVENTS; i++)
+            digest += weigh(accumulator->matches[i], i);
+    } else if (aggregate < AGGREGATE_MIN) {
+        for (int i = 0; i < 2; i++)
+            digest += weigh(accumulator->sums[0][i] + accumulator->sums[1][i], SUMS_WEIGHT + i);
+        for (int i = 0; i < 3; i++)
+            digest += weigh(accumulator->squares[i], SQUARES_WEIGHT + i);
+    }
+    return digest;
+}
+
+/* Whether the copy was made between two updates. */
 static bool is_whole(const struct accumulator *accumulator, const struct measure *measure)
 {
     return measure->settings.aggregate == AGGREGATE_COUNT ||
-           accumulator->started == accumulator->finished;
+           (accumulator->started == accumulator->finished &&
+            accumulator->digest == digest_of(accumulator, measure->settings.aggregate));
 }
 
 static void read_accumulators(const struct snapshot *snapshot, const struct map_copy *copy)
