@@ -82,7 +82,7 @@ struct accumulator {
 
 enum { SUMS_WEIGHT = 0, SQUARES_WEIGHT = 2 };
 
-SHARED_INLINE __u64 weigh(__u64 amount, __u64 position)
+SHARED_INLINE __u64 digest_term(__u64 amount, __u64 position)
 {
     return amount * (2 * position + 3) * 0x9e3779b97f4a7c15ULL;
 }
@@ -102,8 +102,8 @@ SHARED_INLINE __u64 add_square(__u64 *squares, __u64 x)
     __u64 middle = top + add_to_word(&squares[0], bottom), carry = add_to_word(&squares[1], middle);
 
     add_to_word(&squares[2], carry);
-    return weigh(bottom, SQUARES_WEIGHT) + weigh(middle, SQUARES_WEIGHT + 1) +
-           weigh(carry, SQUARES_WEIGHT + 2);
+    return digest_term(bottom, SQUARES_WEIGHT) + digest_term(middle, SQUARES_WEIGHT + 1) +
+           digest_term(carry, SQUARES_WEIGHT + 2);
 }
 
 SHARED_INLINE bool raise_word(__u64 *word, __u64 wanted)
@@ -137,7 +137,7 @@ SHARED_INLINE bool accumulate(struct accumulator *into, const struct statistic_s
             __u64 matches = has_label(value.bits, settings->events[i]);
 
             __sync_fetch_and_add(&into->matches[i], matches);
-            digest += weigh(matches, i);
+            digest += digest_term(matches, i);
         }
     } else if (aggregate >= AGGREGATE_MIN) {
         is_done = raise_word(&into->extremes[negative],
@@ -148,7 +148,7 @@ SHARED_INLINE bool accumulate(struct accumulator *into, const struct statistic_s
               carry = add_to_word(&into->sums[negative][0], magnitude);
 
         add_to_word(&into->sums[negative][1], carry);
-        digest += weigh(magnitude, SUMS_WEIGHT) + weigh(carry, SUMS_WEIGHT + 1);
+        digest += digest_term(magnitude, SUMS_WEIGHT) + digest_term(carry, SUMS_WEIGHT + 1);
         if (aggregate >= AGGREGATE_VARIANCE)
             digest += add_square(into->squares, magnitude);
     }

@@ -155,12 +155,13 @@ static __u64 digest_of(const struct accumulator *accumulator, enum aggregate agg
 
     if (aggregate == AGGREGATE_FREQUENCY) {
         for (int i = 0; i < MAX_FORMULA_EVENTS; i++)
-            digest += weigh(accumulator->matches[i], i);
+            digest += digest_term(accumulator->matches[i], i);
     } else if (aggregate < AGGREGATE_MIN) {
         for (int i = 0; i < 2; i++)
-            digest += weigh(accumulator->sums[0][i] + accumulator->sums[1][i], SUMS_WEIGHT + i);
+            digest +=
+                digest_term(accumulator->sums[0][i] + accumulator->sums[1][i], SUMS_WEIGHT + i);
         for (int i = 0; i < 3; i++)
-            digest += weigh(accumulator->squares[i], SQUARES_WEIGHT + i);
+            digest += digest_term(accumulator->squares[i], SQUARES_WEIGHT + i);
     }
     return digest;
 }
