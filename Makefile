@@ -48,7 +48,7 @@ $(BUILD)/library.contract: $(sort $(wildcard contracts/*.contract))
 	@mkdir -p $(@D)
 	cat $^ > $@
 
-$(filter $(BUILD)/src/probes/% $(BUILD)/src/kernel/% $(BUILD)/src/cli/%,$(OBJECTS)): $(SKELETONS)
+$(filter $(BUILD)/src/probes/% $(BUILD)/src/kernel/% $(BUILD)/src/steering/% $(BUILD)/src/cli/%,$(OBJECTS)): $(SKELETONS)
 $(BUILD)/src/language/library.o: $(BUILD)/library.contract
 
 unit-tests: $(UNIT_TESTS)

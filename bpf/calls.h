@@ -142,7 +142,9 @@ INLINE void enter(struct thread *thread, const struct site *site)
         count_one(&counts->entries);
         thread->message.call.binding = index;
         run_code(thread, binding->entry);
-        if (binding->flags & BINDING_RETURNS)
+        if (uses_halts && thread->is_skipped)
+            thread->is_skipped = false;
+        else if (binding->flags & BINDING_RETURNS)
             await_return(thread, site, binding->flags, counts);
     }
     if (!IN_KERNEL && site->allocator && is_tracking(thread))

@@ -118,6 +118,8 @@ VERIFIED_ALONE int compute_other(struct thread *thread)
         thread->result = load_field(op, thread->a);
     else if (op->code == OP_GLOBAL)
         locate_global(thread);
+    else if (uses_actions && op->code == OP_INVOCATION)
+        read_invocation(thread, op->mode);
     else if (op->code == OP_ROW)
         read_row_field(thread, op->mode);
     else if (op->code == OP_COMPARE || op->code == OP_CONTAINS)
@@ -211,6 +213,10 @@ INLINE void take_event_stages(struct thread *thread)
     }
     if ((op = next_op(thread))->code == OP_SEND) {
         send_row(thread, op->immediate, op->mode);
+        thread->next_op++;
+    }
+    if (uses_actions && next_op(thread)->code == OP_STEER) {
+        steer(thread);
         thread->next_op++;
     }
 }

@@ -1,4 +1,4 @@
-/* The programs behind kernel functions, tracepoints and system calls. */
+/* The programs behind kernel functions, tracepoints, system calls and watchpoints. */
 #define IN_KERNEL true
 
 #include "calls.h"
@@ -137,6 +137,41 @@ int on_tracepoint(void *record)
         take_system_call(thread);
     finish_hit(thread);
     return 1;
+}
+
+/* The kernel's struct bpf_perf_event_data. */
+struct sample {
+    struct pt_regs registers;
+    __u64 period, address;
+};
+
+/* A thread inherits its watchpoints without their cookies, so the address tells which this is. */
+SEC("perf_event")
+int on_write(struct sample *sample)
+{
+    struct thread *thread = borrow_thread(sample);
+    __u64 address = sample->address, value = 0;
+    __u32 index = 0;
+
+    if (!thread)
+        return 0;
+    for (__u32 i = 1; i < MAX_WATCHES; i++)
+        if (process_of(thread)->watches[i].address == address)
+            index = i;
+    struct watch *watch = &AT(process_of(thread)->watches, index);
+    struct value *arguments = &thread->message.registers[REGISTER_ARGUMENT];
+
+    if (watch->address != address ||
+        !read_user(&value, at_most(watch->size, sizeof(value)), address)) {
+        thread->is_busy = false;
+        count_loss(LOSS_MISSED);
+        return 0;
+    }
+    arguments[0] = value_unsigned(value);
+    arguments[1] = value_unsigned(__sync_lock_test_and_set(&watch->value, value));
+    thread->cookie = thread->site = watch->site;
+    thread->message.call.return_address = sample->registers.ip;
+    return finish_hit(thread);
 }
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

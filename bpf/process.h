@@ -2,12 +2,9 @@
  */
 #pragma once
 
-#include "identity.h"
+#include "waiting.h"
 
 #define SIGNAL_GROUP_EXIT 4
-#define SIGURG 23
-#define LONGEST_WAIT_NS 2000000000ULL
-
 enum { LOADER_CONSISTENT, LOADER_ADDING, LOADER_DELETING };
 
 struct {
@@ -27,48 +24,6 @@ INLINE bool send_notice(struct notice notice)
     return is_sent;
 }
 
-INLINE bool is_held(struct task_struct *task)
-{
-    return BPF_CORE_READ(task, ptrace) &&
-           (__u32)visible_id((__u64)BPF_CORE_READ(task, parent, group_leader)) == target.own_pid;
-}
-
-struct waiting {
-    __u64 deadline;
-    __u32 slot, ticket; /* no ticket if it waits to be seized */
-};
-
-INLINE bool is_answered(const struct waiting *waiting)
-{
-    volatile struct process_state *process = &AT(processes, waiting->slot);
-
-    return waiting->ticket ? (__s32)(process->answered - waiting->ticket) >= 0
-                           : bpf_get_current_task_btf()->ptrace || process->refuses_ptrace;
-}
-
-static long wait_a_moment(__u32 turn, struct waiting *waiting)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    char byte;
-
-    /* No helper sleeps. This one offers the processor to others, on any kernel. */
-    bpf_copy_from_user_task(&byte, sizeof(byte), (const void *)task->mm->start_stack, task, 0);
-    return is_answered(waiting) || !target.active || bpf_ktime_get_ns() > waiting->deadline
-               ? LOOP_END
-               : LOOP_ON;
-}
-
-VERIFIED_ALONE int await_answer(__u32 slot, __u32 ticket)
-{
-    struct waiting waiting = {bpf_ktime_get_ns() + LONGEST_WAIT_NS, slot, ticket};
-
-    if (target.active && !target.is_stalled) {
-        bpf_loop(LOOP_LIMIT, wait_a_moment, &waiting, 0);
-        target.is_stalled = !is_answered(&waiting);
-    }
-    return 0;
-}
-
 /* Under ptrace even an ignored signal cuts a blocked call short, so it is for moments only. */
 VERIFIED_ALONE int await_seizure(__u32 slot)
 {
@@ -77,7 +32,7 @@ VERIFIED_ALONE int await_seizure(__u32 slot)
     if (target.scope == SCOPE_TREES && target.active && !target.is_stalled &&
         !BPF_CORE_READ(task, ptrace) && !AT(processes, slot).refuses_ptrace &&
         send_notice((struct notice){NOTICE_SEIZE, slot, .thread = current_tid()}))
-        await_answer(slot, 0);
+        await_answer(AWAITS_SEIZURE, slot, 0);
     return 0;
 }
 
@@ -88,7 +43,7 @@ VERIFIED_ALONE int await_user_space(__u32 slot, bool may_leave)
     struct task_struct *task = current_task();
     struct notice notice = {NOTICE_WAITING, slot};
 
-    if (may_leave && !(BPF_CORE_READ(task, blocked.sig[0]) >> (SIGURG - 1) & 1)) {
+    if (may_leave && !blocks_our_signal(task)) {
         await_seizure(slot);
         if (is_held(task) && bpf_send_signal_thread(SIGURG) == 0)
             notice.signalled_thread = current_tid();
@@ -98,7 +53,7 @@ VERIFIED_ALONE int await_user_space(__u32 slot, bool may_leave)
     if (!send_notice(notice))
         count_loss(LOSS_LIBRARY);
     else if (!notice.signalled_thread)
-        await_answer(slot, ticket);
+        await_answer(AWAITS_TABLES, slot, ticket);
     return 0;
 }
 
@@ -142,7 +97,7 @@ INLINE void inherit(struct process_state *child, const struct process_state *par
     child->pid = pid;
     child->serial = serial;
     child->ready_serial = parent->ready_serial == parent->serial ? serial : 0;
-    child->asked = child->answered = child->is_spared = 0;
+    child->asked = child->answered = child->is_spared = child->invoked = 0;
     for (int i = HEAP_GENERATIONS - 1; !shares_memory && i > 0; i--) {
         child->heaps[i].id = parent->heaps[i - 1].id;
         child->heaps[i].until = i > 1 ? parent->heaps[i - 1].until : serial;
@@ -215,11 +170,11 @@ SEC("raw_tp/sched_process_exit")
 int on_task_exit(void *context)
 {
     struct task_struct *task = current_task();
-    __u32 slot = slot_of(current_pid());
+    __u32 pid = current_pid(), slot = slot_of(pid);
     struct process_state *process = &AT(processes, slot);
 
     /* Our programs outlive us for as long as somebody waits in one. */
-    if (current_pid() == target.own_pid && BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT)
+    if (pid == target.own_pid && BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT)
         target.active = false;
     if (!slot)
         return 0;

@@ -124,7 +124,8 @@ INLINE bool is_sampled(__u32 event, __u64 digest)
     return false;
 }
 
-/* Wakes nobody: the reader comes by itself every few milliseconds. */
+/* The reader comes by itself every few milliseconds, and asks to be woken only to respond sooner.
+ */
 INLINE void send_row(struct thread *thread, __u64 events, bool also_unlabelled)
 {
     struct row_message *row = &thread->message.row;
@@ -137,6 +138,8 @@ INLINE void send_row(struct thread *thread, __u64 events, bool also_unlabelled)
     row->who = thread->message.who;
     row->labels = thread->labels;
     row->events = events;
-    if (bpf_ringbuf_output(&rows, row, size, BPF_RB_NO_WAKEUP) != 0)
+    bool wakes =
+        uses_halts && target.wants_waking && __sync_lock_test_and_set(&target.wants_waking, false);
+    if (bpf_ringbuf_output(&rows, row, size, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) != 0)
         count_loss(LOSS_ROW_RING_FULL);
 }

@@ -15,7 +15,7 @@ static inline __attribute__((always_inline)) __u64 masked(__u64 index, __u64 mas
     return index & mask;
 }
 
-#include "shared/messages.h"
+#include "shared/halts.h"
 #include "shared/processes.h"
 #include "shared/tables.h"
 
@@ -46,7 +46,8 @@ enum { LOOP_ON, LOOP_END };
     } name SEC(".maps")
 
 /* Constant once loaded, so that the verifier skips the code that a job does not use. */
-const volatile bool uses_fits = !IN_KERNEL, uses_events = true, measures_cost = true;
+const volatile bool uses_fits = !IN_KERNEL, uses_events = true, measures_cost = true,
+                    uses_halts = true, uses_actions = true;
 
 /* The tracer is in the first PID namespace. */
 const volatile bool sees_kernels_pids = false;
@@ -61,6 +62,7 @@ struct kernel_check checks[MAX_CHECKS] = {};
 struct op code[CODE_SIZE] = {};
 char literals[MAX_LITERALS][TEXT_SIZE] = {};
 __u64 losses[LOSS_CAUSES] = {};
+__u64 halt_cells[HALT_CELLS] = {};
 struct omissions omissions[2 * MAX_STATISTICS] = {};
 struct site_cost site_costs[MAX_SITES][2] = {}; /* of the probe, and of its return probe */
 
@@ -151,7 +153,8 @@ struct thread {
     struct {
         __u64 sp;
         __u32 site;
-    } side_entrance;
+    } side_entrance, repeated;
+    __u32 is_skipped;
 
     struct {
         __u64 key, binding;

@@ -51,6 +51,11 @@ INLINE void handle_hit(struct thread *thread, __u64 cookie, struct pt_regs *regi
         thread->sp = registers->sp - 8;
     } else {
         thread->call_place = thread->sp = registers->sp + (__s32)site->stack_used;
+        if (uses_halts && thread->repeated.sp == thread->sp &&
+            thread->repeated.site == thread->site) {
+            thread->repeated.sp = 0;
+            return;
+        }
         pass_site(thread, site, registers);
         if (!(site->flags & SITE_EXIT))
             return;
@@ -67,6 +72,9 @@ int on_probe(struct pt_regs *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers);
     const struct site *site = &AT(sites, cookie);
+
+    if (uses_actions && site->flags & SITE_ONLY_STEERS && !target.invocations)
+        return 0;
     struct thread *thread = current_thread();
 
     if (!thread)

@@ -1,6 +1,7 @@
 /* What happens when a check fails: attribute it, respond, and report it at a falling rate. */
 #pragma once
 
+#include "halt.h"
 #include "strings.h"
 #include "unwind.h"
 
@@ -45,14 +46,8 @@ VERIFIED_ALONE int record_stack(struct thread *thread, bool whole)
     return 0;
 }
 
-INLINE bool may_kill(const struct thread *thread, const struct kernel_check *check)
-{
-    return check->flags & CHECK_KILLS && !target.dry_run && !process_of(thread)->is_spared &&
-           thread->message.who.pid > 1;
-}
-
 /* Is this libc passing on a call whose overflow has been reported, or will be at its return? */
-INLINE bool is_forwarded(struct thread *thread, __u64 site_sp, bool kills)
+INLINE bool is_forwarded(struct thread *thread, __u64 site_sp, bool interrupts)
 {
     __u64 return_address = thread->message.key.site + 1;
     bool same_call =
@@ -63,10 +58,11 @@ INLINE bool is_forwarded(struct thread *thread, __u64 site_sp, bool kills)
         return (thread->sp < thread->reported.sp &&
                 thread->message.buffer.pointer - thread->reported.pointer <
                     thread->reported.need) ||
-               (!kills && !thread->at_return && thread->sp < thread->awaited_sp);
+               (!interrupts && !thread->at_return && thread->sp < thread->awaited_sp);
     if (same_call && (thread->reported.site != thread->site || site_sp != thread->sp))
         return true;
-    return !kills && !thread->at_return && site_sp != thread->sp && thread->awaited_sp == site_sp;
+    return !interrupts && !thread->at_return && site_sp != thread->sp &&
+           thread->awaited_sp == site_sp;
 }
 
 VERIFIED_ALONE int classify_violation(struct thread *thread, __u32 check_index)
@@ -87,9 +83,9 @@ VERIFIED_ALONE int classify_violation(struct thread *thread, __u32 check_index)
     }
 
     if (message->buffer.region && site_flags & SITE_IN_LIBC) {
-        bool kills = may_kill(thread, check);
+        bool interrupts = check->responses & INTERRUPTING_RESPONSES && may_change(thread);
 
-        if (is_forwarded(thread, site_sp, kills))
+        if (is_forwarded(thread, site_sp, interrupts))
             return DISPOSAL_DUPLICATE;
         if (site_sp == thread->sp && !thread->at_return) {
             thread->reported.sp = site_sp;
@@ -102,7 +98,7 @@ VERIFIED_ALONE int classify_violation(struct thread *thread, __u32 check_index)
     }
 
     const struct segment *segment = find_segment(thread, message->key.site);
-    if (check->flags & CHECK_SUPPRESSED ||
+    if (check->is_suppressed ||
         (segment && find_row(thread, CACHE_RARE, segment->first_table + TABLE_SUPPRESSED,
                              tagged_key(check->subject, message->key.site - segment->bias))))
         return DISPOSAL_SUPPRESSED;
@@ -123,11 +119,9 @@ VERIFIED_ALONE int show_text(struct thread *thread, __u32 index, __u32 from_regi
     return 0;
 }
 
-INLINE bool send_violation(struct thread *thread, const struct kernel_check *check)
+INLINE void complete_violation(struct thread *thread, const struct kernel_check *check)
 {
     struct violation_message *message = &thread->message;
-    __u64 size = offsetof(struct violation_message, registers) +
-                 at_most(check->registers, REGISTER_COUNT) * sizeof(struct value);
 
     message->shows_texts = target.show_data;
     message->time = bpf_ktime_get_ns();
@@ -136,7 +130,33 @@ INLINE bool send_violation(struct thread *thread, const struct kernel_check *che
     for (__u32 i = 0; i < MAX_SHOWN_TEXTS; i++)
         if (target.show_data && i < check->text_count)
             show_text(thread, i, check->texts[i]);
-    return bpf_ringbuf_output(&messages, message, size, 0) == 0;
+}
+
+INLINE bool send_violation(struct thread *thread, const struct kernel_check *check)
+{
+    __u64 size = offsetof(struct violation_message, registers) +
+                 at_most(check->registers, REGISTER_COUNT) * sizeof(struct value);
+
+    return bpf_ringbuf_output(&messages, &thread->message, size, 0) == 0;
+}
+
+/* Returns whether user space was told. A kill needs nothing of it, unless a core comes first. */
+VERIFIED_ALONE int respond(struct thread *thread, __u32 responses, __u32 flags)
+{
+    if (!uses_halts || !thread)
+        return false;
+    if (!may_change(thread))
+        return send_halt(thread, flags, 0);
+    __u64 ticket =
+        (responses & (RESPONSE_KILL | RESPONSE_CORE)) == RESPONSE_KILL ? 0 : take_ticket();
+
+    if (!ticket && responses & RESPONSE_KILL && bpf_send_signal(SIGKILL) == 0)
+        flags |= HALT_KILLED;
+    bool is_sent = send_halt(thread, flags, ticket);
+
+    if (ticket && !await_halt(thread, ticket, is_sent) && responses & RESPONSE_KILL)
+        bpf_send_signal(SIGKILL);
+    return is_sent;
 }
 
 /* So that a site is the same in every process, wherever that has its module. */
@@ -176,14 +196,16 @@ VERIFIED_ALONE int report_violation(struct thread *thread, __u32 check_index)
         counts = &none;
     message->count = __sync_fetch_and_add(&counts->count, 1) + 1;
 
-    bool kills = may_kill(thread, check);
     __u64 reported = counts->reported;
-    if (!kills &&
-        (message->count < reported * 10 ||
-         __sync_val_compare_and_swap(&counts->reported, reported, message->count) != reported))
+    __u32 responses = uses_halts ? check->responses & ~RESPONSE_LOG : 0;
+    bool is_due = message->count >= reported * 10 &&
+                  __sync_bool_compare_and_swap(&counts->reported, reported, message->count);
+
+    if (!is_due && !(responses & (may_change(thread) ? ~0U : RESPONSE_INVOKE)))
         return 0;
-    message->killed = kills && bpf_send_signal(SIGKILL) == 0;
-    if (!send_violation(thread, check)) {
+    complete_violation(thread, check);
+    if (!(responses ? respond(thread, responses, is_due ? HALT_IS_DUE : 0)
+                    : send_violation(thread, check))) {
         counts->reported = reported;
         count_loss(LOSS_RING_FULL);
     }

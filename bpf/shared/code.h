@@ -30,6 +30,7 @@ enum op_code {
     OP_LOAD,       /* a bit field of the `mode` bytes at address a + immediate */
     OP_ROW,        /* the enum row_field `mode` */
     OP_GLOBAL,     /* where the address b in the module numbered a is in this process */
+    OP_INVOCATION, /* value number b of the waiting invocation of action `mode`; 0 if none waits */
     OP_ARITHMETIC, /* a, the enum arithmetic `mode`, b */
     OP_SELECT,     /* a ? b : register `mode` */
     OP_COMPARE,    /* strncmp(a, register `mode`, b) */
@@ -47,8 +48,9 @@ enum op_code {
     OP_LABEL,      /* gives the row the label of event `mode` */
     OP_RECORD,     /* adds a, under the key b, to statistic `mode` */
     OP_PACK,       /* packs a, as the string that it points to if `mode` */
-    OP_SEND, /* sends the packed row of the events in the mask `immediate`; even unlabelled, if
-                `mode` */
+    OP_SEND,  /* sends the packed row of the events in the mask `immediate`; even unlabelled, if
+                 `mode` */
+    OP_STEER, /* has the actions that are packed carried out */
     OP_END,
 };
 
@@ -70,15 +72,11 @@ SHARED_INLINE __u32 omissions_index(const struct op *op)
     return op->shift ? OMISSIONS_OF_STATISTIC(op->mode) : op->mode;
 }
 
-enum check_flag {
-    CHECK_KILLS = 1 << 0,
-    CHECK_SUPPRESSED = 1 << 1, /* wherever it is called from */
-};
-
 struct kernel_check {
-    __u16 flags;
-    __u16 subject;   /* its tag in TABLE_SUPPRESSED */
-    __u16 registers; /* how many a violation needs */
+    __u8 responses;
+    __u8 is_suppressed; /* wherever it is called from */
+    __u16 subject;      /* its tag in TABLE_SUPPRESSED */
+    __u16 registers;    /* how many a violation needs */
     __u8 text_count;
     __u8 texts[MAX_SHOWN_TEXTS]; /* the registers that point to strings to show */
 };

@@ -54,7 +54,10 @@ struct identity {
 
 /* One hit of a probe. It has the columns of each event that is labelled or sends its misses too. */
 struct row_message {
-    __u64 time;
+    union {
+        __u64 time;
+        __u64 word_count; /* where it holds actions */
+    };
     struct identity who;
     __u64 labels, events; /* masks: what matched, and what this probe sends rows for */
     __u64 words[ROW_WORDS + PACKED_TEXT_WORDS]; /* the spare ones are for the verifier */
@@ -68,7 +71,7 @@ struct monitor_cell {
 
 struct violation_message {
     struct identity who;
-    __u8 killed, shows_texts, frame_count, site_frame;
+    __u8 shows_texts, frame_count, site_frame;
     __u64 time, count;
     struct repeat_key key;
     char comm[COMM_SIZE];

@@ -18,6 +18,13 @@ struct site_set {
 
 #define EXIT_UNTOLD 2 /* as has_exited: the notice found no room */
 
+#define MAX_WATCHES 4 /* the processor's debug registers */
+
+struct watch {
+    __u64 address, value; /* the latest that was seen */
+    __u32 site, size;
+};
+
 struct process_state {
     __u32 pid, inner_pid; /* as the tracer sees it, and as it sees itself */
     /* A fork or an exec gives it a new serial, which voids what user space said of the old one. */
@@ -33,6 +40,8 @@ struct process_state {
     struct {
         __u32 id, until;
     } heaps[HEAP_GENERATIONS];
+    __u32 invoked; /* a mask of the actions that wait */
+    struct watch watches[MAX_WATCHES];
     __u8 has_glibc_heap, is_tracked, heap_is_damaged;
     __u8 tracking_in_doubt; /* an untraced process has shared the heap */
     __u8 is_seized;         /* by our ptrace, all the time */

@@ -23,7 +23,11 @@ enum site_flag {
     SITE_INLINE =
         1 << 9, /* in the middle of a function of the target's, which counts as the caller */
     SITE_SYSTEM_CALL = 1 << 10,
-    SITE_SPAWN = 1 << 11, /* where libc starts a process or a program */
+    SITE_SPAWN = 1 << 11,    /* where libc starts a process or a program */
+    SITE_REREADS = 1 << 12,  /* its instruction reads memory before the thread can be stopped */
+    SITE_WRITES = 1 << 13,   /* or writes it */
+    SITE_UNPROBED = 1 << 14, /* a variable, or a threaded action */
+    SITE_ONLY_STEERS = 1 << 15,
 
 };
 
@@ -54,6 +58,7 @@ enum binding_flag {
     BINDING_FITS_AT_RETURN = 1 << 2,
     BINDING_READS_CALLER = 1 << 3,
     BINDING_READS_GLOBALS = 1 << 4,
+    BINDING_STEERS_AT_ENTRY = 1 << 5,
 };
 
 /* The code of all contracts on one function. */
@@ -75,6 +80,9 @@ struct target_state {
     __u32 needs_main_thread; /* older kernels drop the probes when it exits */
     __u32 is_stalled;        /* a process has waited in vain for user space, so no other does */
     __u32 last_serial;
+    __u32 invocations;  /* that wait, in all processes */
+    __u32 wants_waking; /* by the next row */
+    __u64 last_ticket;
 };
 
 enum loss_cause {

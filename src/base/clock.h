@@ -1,5 +1,6 @@
 #pragma once
 
+#include <poll.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -20,12 +21,14 @@ static inline int64_t monotonic_ns(void)
     return clock_ns(CLOCK_MONOTONIC);
 }
 
-/* For poll: the wait until a deadline, where 0 is none. */
-static inline int milliseconds_until(int64_t deadline)
+/* A deadline of 0 is none. */
+static inline int poll_until(struct pollfd *watched, nfds_t count, int64_t deadline)
 {
-    int64_t left = (deadline - monotonic_ns() + 999999) / 1000000;
+    int64_t now = monotonic_ns(), left = deadline > now ? deadline - now : 0;
 
-    return !deadline ? -1 : left < 0 ? 0 : left > INT32_MAX ? INT32_MAX : (int)left;
+    return ppoll(watched, count,
+                 deadline ? &(struct timespec){left / NS_PER_SECOND, left % NS_PER_SECOND} : NULL,
+                 NULL);
 }
 
 static inline int64_t earlier_deadline(int64_t a, int64_t b)

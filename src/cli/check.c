@@ -26,13 +26,14 @@ static bool check_function(struct program *program, const GPtrArray *contracts,
         if (!compile_contract(program, &routine, contract, function, NULL))
             return false;
     }
-    return compile_events(program, &routine, on_function, function, NULL);
+    return compile_events(program, &routine, on_function, function, NULL) &&
+           compile_actions(program, &routine, on_function, function, NULL);
 }
 
 static bool check_alone(const struct job *job)
 {
     g_autoptr(GHashTable) checked = g_hash_table_new(g_str_hash, g_str_equal);
-    struct program program = program_new(&job->network);
+    struct program program = program_new(&job->network, 0);
 
     FOR_EACH_POINTER (struct contract, contract, job->specification.contracts) {
         const char *function = function_of(contract);
@@ -100,7 +101,7 @@ int command_check(const struct options *options, struct sink *sink)
     FOR_EACH_POINTER (const struct event, event, job.specification.events)
         events += strcmp(event->name, "row") != 0 && !strchr(event->name, ' ');
     FOR_EACH_POINTER (const struct contract, contract, job.specification.contracts)
-        contracts += !contract->event;
+        contracts += !contract->event && !contract->action;
     if (sink->is_json) {
         json_begin_record(sink, "checked");
         json_put_count(sink, "contracts", contracts);

@@ -12,8 +12,8 @@ static int traps_per_call(const struct function *function)
 {
     static const int at_return[] = {[RETURN_BY_SWAP] = 1, [RETURN_BY_EXITS] = 2};
 
-    if (!function->module)
-        return 0;
+    if (!function->module || !is_probed(function->kind))
+        return function->kind == POINT_WRITE;
     return (function->placement.is_emulated ? 1 : 2) + at_return[function->return_method];
 }
 
@@ -60,9 +60,18 @@ static void put_checks(struct sink *sink, const struct binding *binding)
                                           [MOMENT_RETURN] = "after the call",
                                           [MOMENT_ENTRY | MOMENT_RETURN] = "before and after"};
 
-    FOR_EACH_POINTER (struct contract, contract, binding->contracts)
+    FOR_EACH_POINTER (struct contract, contract, binding->contracts) {
+        const char *unprobed = contract->point.kind == POINT_WRITE     ? "just after the write"
+                               : contract->point.kind == POINT_NOWHERE ? "as soon as it may"
+                                                                       : NULL;
+
         if (contract->event)
-            put_fact(sink, "event", "%s (%s)", contract->name, moments[contract->event->moment]);
+            put_fact(sink, "event", "%s (%s)", contract->name,
+                     unprobed ?: moments[contract->event->moment]);
+        if (contract->action)
+            put_fact(sink, "action", "%s (%s)", contract->name,
+                     unprobed ?: moments[contract->action->moment]);
+    }
     FOR_EACH_POINTER (struct contract, contract, binding->contracts)
         FOR_EACH (struct check, check, contract->checks)
             put_fact(sink, "check", "%s: %s (in the kernel, %s)", check->name,
@@ -84,7 +93,10 @@ static void write_probe_text(struct sink *sink, const struct function *function,
     text_end_line(sink);
     if (binding)
         put_checks(sink, binding);
-    if (!function->module) {
+    if (function->kind == POINT_WRITE)
+        put_fact(sink, "probe", "a hardware watchpoint on 0x%lx, at one trap a write",
+                 placement->entry);
+    if (!function->module || !is_probed(function->kind)) {
         sink_flush(sink);
         return;
     }

@@ -25,7 +25,7 @@ bool read_job(const struct options *options, struct job *job)
                        : options->models->len ? ROWS_LIVE_AND_RECORDED
                                               : ROWS_RECORDED_TO_LEARN))
         return false;
-    return job->specification.contracts->len ||
+    return first_probe(&job->specification) ||
            fail("%s declares no contract or probe event, so there is nothing to trace; 'contrace "
                 "replay' reads logs",
                 ((const struct source *)options->sources->pdata[0])->name);
@@ -71,7 +71,8 @@ bool plan_for(const struct options *options, struct targets *targets, const stru
                           is_wide(options),
                           targets->scope == SCOPE_TREES,
                           first.pid,
-                          first.executable};
+                          first.executable,
+                          options->responses};
     if (!plan_begin(plan, &job->network))
         return false;
     if (plan_needs_layouts(plan) || !is_wide(options))

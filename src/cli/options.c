@@ -12,6 +12,7 @@
 #include "target/census.h"
 
 #define DEFAULT_BUDGET 0.2
+#define DEFAULT_MAX_CORES 8
 #define DEFAULT_TABLE_SIZE (1 << 20)
 #define MAX_TABLE_SIZE (1 << 26)
 #define DEFAULT_CONFIGURATIONS 256
@@ -22,6 +23,8 @@ enum {
     OPTION_JSON = 256,
     OPTION_TEXT,
     OPTION_ON_VIOLATION,
+    OPTION_CORE_DIR,
+    OPTION_MAX_CORES,
     OPTION_HEAP,
     OPTION_SHOW_DATA,
     OPTION_SUPPRESS,
@@ -53,6 +56,8 @@ static const struct option long_options[] = {
     {"json", no_argument, NULL, OPTION_JSON},
     {"text", no_argument, NULL, OPTION_TEXT},
     {"on-violation", required_argument, NULL, OPTION_ON_VIOLATION},
+    {"core-dir", required_argument, NULL, OPTION_CORE_DIR},
+    {"max-cores", required_argument, NULL, OPTION_MAX_CORES},
     {"heap", required_argument, NULL, OPTION_HEAP},
     {"show-data", no_argument, NULL, OPTION_SHOW_DATA},
     {"suppress", required_argument, NULL, OPTION_SUPPRESS},
@@ -134,6 +139,16 @@ static bool read_smoothing(struct options *options, const char *text)
            fail("--smoothing takes a number from 0 up, such as 1 or 0.1, not '%s'", text);
 }
 
+static bool read_responses(struct options *options, const char *text)
+{
+    g_auto(GStrv) names = g_strsplit(text, ",", -1);
+    const char *problem = *names ? NULL : parse_response(text, &options->responses);
+
+    for (char **name = names; *name && !problem; name++)
+        problem = parse_response(g_strstrip(*name), &options->responses);
+    return !problem || fail("%s", problem);
+}
+
 static bool add_source(struct options *options, const struct source *source)
 {
     g_ptr_array_add(options->sources, (void *)source);
@@ -145,6 +160,7 @@ static bool apply_plain_option(struct options *options, int option, const char *
     options->record = option == OPTION_RECORD ? value : options->record;
     options->time_columns = option == OPTION_TIME ? value : options->time_columns;
     options->time_format = option == OPTION_TIME_FORMAT ? value : options->time_format;
+    options->core_folder = option == OPTION_CORE_DIR ? value : options->core_folder;
     options->sorts |= option == OPTION_SORT;
     options->reverses |= option == OPTION_REVERSE;
     options->cgroup = option == OPTION_CGROUP ? value : options->cgroup;
@@ -163,8 +179,6 @@ static bool apply_plain_option(struct options *options, int option, const char *
 
 static bool apply_option(struct options *options, int option, char *value)
 {
-    const char *problem;
-
     switch (option) {
     case OPTION_WORD:
         g_ptr_array_add(options->words, value);
@@ -183,8 +197,9 @@ static bool apply_option(struct options *options, int option, char *value)
         options->format = option == OPTION_JSON ? FORMAT_JSON : FORMAT_TEXT;
         return true;
     case OPTION_ON_VIOLATION:
-        problem = parse_response(value, &options->response);
-        return !problem || fail("%s", problem);
+        return read_responses(options, value);
+    case OPTION_MAX_CORES:
+        return read_count("--max-cores", value, INT_MAX, &options->max_cores);
     case OPTION_HEAP:
         options->heap = strcmp(value, "track") == 0 ? HEAP_TRACK : HEAP_INSPECT;
         return options->heap == HEAP_TRACK || strcmp(value, "inspect") == 0 ||
@@ -250,6 +265,8 @@ bool options_parse(struct options *options, int count, char **arguments)
     *options = (struct options){.budget = -1,
                                 .limits = {DEFAULT_TABLE_SIZE, DEFAULT_CONFIGURATIONS},
                                 .smoothing = -1,
+                                .core_folder = ".",
+                                .max_cores = DEFAULT_MAX_CORES,
                                 .pids = keep_array(sizeof(pid_t)),
                                 .models = keep_list(),
                                 .words = keep_list(),

@@ -19,7 +19,9 @@ struct options {
     const char *output, *record, *time_columns, *time_format;
     char decimal_mark;
     enum format format;
-    enum response response;
+    unsigned responses;
+    const char *core_folder;
+    size_t max_cores;
     enum heap_mode heap;
     int64_t duration_ns, every_ns;
     double budget; /* a share, or 0 for none */

@@ -109,8 +109,8 @@ static bool play_logs(struct playback *playback, const GPtrArray *paths)
 
     if (!options->sources->len)
         return fail("there is nothing to look for in the log; give -f FILE or -e TEXT");
-    if (job->specification.contracts->len) {
-        span_error(((const struct contract *)job->specification.contracts->pdata[0])->point.span,
+    if (first_probe(&job->specification)) {
+        span_error(first_probe(&job->specification)->point.span,
                    "this is a probe, and %s is no file made by --record; for a log, write 'event "
                    "NAME = row when ...' or 'mon'",
                    (const char *)paths->pdata[0]);

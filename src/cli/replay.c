@@ -26,19 +26,40 @@ static void on_belief(const struct belief_report *report, void *context)
     replay->reporter.writer->belief(replay->reporter.sink, report);
 }
 
+/* A replay changes nothing, so it is a dry run of them. */
+static void report_invocations(struct replay *replay, const struct flag *flag, uint32_t pid)
+{
+    const struct statistic *statistic = flag->measure->statistic;
+    guint next = 0;
+
+    FOR_EACH (struct order, order, statistic->responses.orders) {
+        struct action_report report = {order->action, contract_name(statistic), pid, 0, flag->time,
+                                       flag->time,    OUTCOME_DRY_RUN};
+
+        if (order->releases)
+            continue;
+        for (int i = 0; i < order->call->operand_count; i++)
+            report.arguments[i] = flag->arguments[next++];
+        replay->playback.totals.steering.actions[report.outcome]++;
+        replay->reporter.writer->action(replay->reporter.sink, &report);
+    }
+}
+
 static bool on_flag(const struct flag *flag, void *context)
 {
     struct replay *replay = context;
     const struct code_place *site = recall_site(&replay->recall, flag->caller);
     bool is_recording = replay->playback.is_recording;
+    uint32_t pid = is_recording ? pid_of_flag(flag, replay->playback.pid) : 0;
 
     if (reporter_suppresses(&replay->reporter, flag, site))
         return false;
-    report_flag(&replay->reporter,
-                &(struct flag_report){
-                    flag, .pid = is_recording ? pid_of_flag(flag, replay->playback.pid) : 0,
-                    .site = site,
-                    .shows_data = !is_recording || replay->reporter.options->show_data});
+    report_flag(
+        &replay->reporter,
+        &(struct flag_report){flag, pid, .site = site,
+                              .shows_data = !is_recording || replay->reporter.options->show_data});
+    if (responses_to(&replay->reporter, flag) & RESPONSE_INVOKE)
+        report_invocations(replay, flag, pid);
     return true;
 }
 

@@ -124,6 +124,15 @@ uint32_t pid_of_flag(const struct flag *flag, uint32_t otherwise)
                : otherwise;
 }
 
+unsigned responses_to(const struct reporter *reporter, const struct flag *flag)
+{
+    unsigned chosen = flag->measure->statistic->responses.chosen
+                          ?: flag->measure->temporal ? reporter->options->responses
+                                                     : 0;
+
+    return flag->is_provisional || flag->is_cumulative ? 0 : chosen & ~RESPONSE_LOG;
+}
+
 void report_flag(struct reporter *reporter, const struct flag_report *report)
 {
     struct sink *log = log_of(reporter, &report->flag->measure->statistic->responses);

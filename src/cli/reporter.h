@@ -31,6 +31,8 @@ bool reporter_suppresses(struct reporter *reporter, const struct flag *flag,
                          const struct code_place *site);
 /* That of its row, or else of its key. */
 uint32_t pid_of_flag(const struct flag *flag, uint32_t otherwise);
+/* As a mask, without log. */
+unsigned responses_to(const struct reporter *reporter, const struct flag *flag);
 void report_flag(struct reporter *reporter, const struct flag_report *report);
 void report_statistics(struct reporter *reporter, struct engine *engine, bool as_panel);
 /* Adds the engine's counts, prints the summary, and gives the exit status that they call for. */

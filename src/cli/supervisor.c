@@ -10,7 +10,7 @@
 #define GRACE_NS 2000000000 /* for a started program to end after a signal, before it is killed */
 #define STALL_NS 3000000000 /* for which a reader may take nothing after a signal */
 
-enum { NOTICES, SEIZURES, STOPS, SIGNALS, READER, REQUESTS, WATCHED };
+enum { NOTICES, SEIZURES, STOPS, SIGNALS, READER, REQUESTS, STEERING, WATCHED };
 
 /* A program passes signals on to its children as it sees fit, unless it is gone or is to be killed.
  */
@@ -54,17 +54,25 @@ static bool end_early(struct supervisor *supervisor)
     return begin_stopping(supervisor, supervisor->is_stopping ? SIGKILL : SIGTERM);
 }
 
+/* Returns when it is next due, or 0. */
+static int64_t serve(struct supervisor *supervisor, const struct pollfd *watched)
+{
+    if (watched[NOTICES].revents || watched[SEIZURES].revents || watched[STOPS].revents)
+        follower_serve(supervisor->follower);
+    return supervisor->steerer ? steerer_serve(supervisor->steerer) : 0;
+}
+
 static void watch_until_done(struct supervisor *supervisor, struct pollfd *watched)
 {
     struct follower *follower = supervisor->follower;
-    int64_t review_ns = monotonic_ns();
+    int64_t review_ns = monotonic_ns(), steering_ns = 0;
 
     for (bool goes_on = true; goes_on && (follower->everyone || follower->roster.live.length);) {
-        if (poll(watched, WATCHED,
-                 milliseconds_until(earlier_deadline(review_ns, supervisor->deadline_ns))) < 0)
+        if (poll_until(watched, WATCHED,
+                       earlier_deadline(earlier_deadline(review_ns, steering_ns),
+                                        supervisor->deadline_ns)) < 0)
             continue;
-        if (watched[NOTICES].revents || watched[SEIZURES].revents || watched[STOPS].revents)
-            follower_serve(follower);
+        steering_ns = serve(supervisor, watched);
         if (monotonic_ns() >= review_ns)
             review_ns = tracer_review(supervisor->tracer);
         if (watched[SIGNALS].revents) {
@@ -83,15 +91,16 @@ static void watch_until_done(struct supervisor *supervisor, struct pollfd *watch
 static void watch_last_records(struct supervisor *supervisor, struct pollfd *watched)
 {
     uint64_t written = g_atomic_pointer_get(supervisor->written);
-    int64_t progress_ns = monotonic_ns();
+    int64_t progress_ns = monotonic_ns(), steering_ns = progress_ns;
     eventfd_t unused;
 
     watched[READER].fd = -1;
     watched[REQUESTS].fd = supervisor->requests;
     while (!g_atomic_int_get(&supervisor->is_dismissed)) {
-        poll(watched, WATCHED,
-             supervisor->was_signalled ? milliseconds_until(progress_ns + STALL_NS) : -1);
-        follower_serve(supervisor->follower);
+        poll_until(
+            watched, WATCHED,
+            earlier_deadline(steering_ns, supervisor->was_signalled ? progress_ns + STALL_NS : 0));
+        steering_ns = serve(supervisor, watched);
         if (watched[SIGNALS].revents)
             take_signal(supervisor);
         if (watched[REQUESTS].revents)
@@ -148,7 +157,8 @@ int supervise(struct supervisor *supervisor, int (*write)(void *context), void *
         [STOPS] = {follower->seizure.stops, POLLIN, 0},
         [SIGNALS] = {supervisor->signals, POLLIN, 0},
         [READER] = {supervisor->output, 0, 0},
-        [REQUESTS] = {supervisor->requests, POLLIN, 0}};
+        [REQUESTS] = {supervisor->requests, POLLIN, 0},
+        [STEERING] = {supervisor->steerer ? steerer_requests(supervisor->steerer) : -1, POLLIN, 0}};
     GThread *writer = g_thread_new("writer", write_and_dismiss, &writing);
     watch_until_done(supervisor, watched);
     __atomic_store_n(&supervisor->end_ns, monotonic_ns(), __ATOMIC_RELAXED);

@@ -7,11 +7,13 @@
 
 #include "cli/options.h"
 #include "probes/tracer.h"
+#include "steering/steerer.h"
 
 struct supervisor {
     /* Given. */
     const struct options *options;
     struct tracer *tracer;
+    struct steerer *steerer; /* NULL if there are no responses */
     int signals, output;
     const gsize *written; /* to the output so far */
     int64_t deadline_ns;  /* 0 for none */

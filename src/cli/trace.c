@@ -26,6 +26,8 @@ struct run {
     struct plan plan;
     struct tracer *tracer;
     struct feed *feed;
+    struct steerer *steerer; /* NULL if there are no responses */
+    int core_folder;
     struct supervisor supervisor;
 };
 
@@ -54,11 +56,34 @@ static void write_reading(const struct reading *reading, void *context)
     run->reporter.writer->reading(run->sink, reading);
 }
 
-/* What was lost may be the very row that would have cleared the flag. */
-static bool may_respond(const struct run *run, const struct flag *flag)
+static void pass_on_violation(const struct violation_message *message, struct responded responded,
+                              void *context)
 {
-    return !flag->is_incomplete && !flag->is_provisional && !flag->is_cumulative &&
-           !run->options->dry_run && !supervisor_end(&run->supervisor);
+    tracer_pass_on(((struct run *)context)->tracer, message, responded);
+}
+
+static void write_action(const struct action_report *report, void *context)
+{
+    struct run *run = context;
+
+    run->reporter.writer->action(run->sink, report);
+}
+
+static struct responded respond(const struct run *run, const struct flag_report *report)
+{
+    const struct flag *flag = report->flag;
+    struct demand demand = {
+        flag->measure->statistic,
+        responses_to(&run->reporter, flag),
+        report->pid,
+        flag->row ? flag->row->tid : 0,
+        flag->row ? flag->row->serial : 0,
+        flag->time,
+        flag->arguments,
+        flag->is_incomplete ? "the flag is incomplete: a row that was lost might have cleared it"
+                            : NULL};
+
+    return demand.responses ? steerer_respond(run->steerer, &demand) : (struct responded){0};
 }
 
 static bool take_flag(const struct flag *flag, void *context)
@@ -66,9 +91,9 @@ static bool take_flag(const struct flag *flag, void *context)
     struct run *run = context;
     struct follower *follower = tracer_follower(run->tracer);
     /* Among several processes, a timer's flag is about none unless its key says so. */
-    struct flag_report report = {
-        flag, pid_of_flag(flag, follower->roster.ever == 1 ? run->plan.root : 0),
-        run->options->show_data, .response = flag->measure->statistic->responses.strongest};
+    struct flag_report report = {flag,
+                                 pid_of_flag(flag, follower->roster.ever == 1 ? run->plan.root : 0),
+                                 run->options->show_data};
     uint32_t serial = flag->row ? flag->row->serial : 0;
     struct code_place site;
 
@@ -80,10 +105,7 @@ static bool take_flag(const struct flag *flag, void *context)
     }
     if (reporter_suppresses(&run->reporter, flag, report.site))
         return false;
-    if (!report.response && flag->measure->temporal)
-        report.response = run->options->response;
-    if (report.response == RESPONSE_KILL && may_respond(run, flag))
-        report.is_killed = follower_signal(follower, (pid_t)report.pid, serial, SIGKILL);
+    report.responded = respond(run, &report);
     report_flag(&run->reporter, &report);
     return true;
 }
@@ -117,23 +139,28 @@ static void flush_all(struct run *run)
 
 static void write_until_detached(struct run *run)
 {
-    enum { MESSAGES, DETACHED, WATCHED };
-    struct pollfd watched[WATCHED] = {[MESSAGES] = {tracer_descriptor(run->tracer), POLLIN, 0},
-                                      [DETACHED] = {run->supervisor.detached, POLLIN, 0}};
-    bool has_panel = !run->sink->is_json && run->sink->is_terminal, has_backlog = false;
+    enum { MESSAGES, ROWS, NEWS, DETACHED, WATCHED };
+    struct pollfd watched[WATCHED] = {
+        [MESSAGES] = {tracer_descriptor(run->tracer), POLLIN, 0},
+        [ROWS] = {-1, POLLIN, 0},
+        [NEWS] = {run->steerer ? steerer_news(run->steerer) : -1, POLLIN, 0},
+        [DETACHED] = {run->supervisor.detached, POLLIN, 0}};
+    bool has_panel = !run->sink->is_json && run->sink->is_terminal;
     int64_t interval = run->options->every_ns ?: (has_panel ? PANEL_INTERVAL_NS : 0);
     int64_t report_ns =
         interval && run->job.network.measures->len ? run->sink->start_ns + interval : 0;
 
     while (!watched[DETACHED].revents) {
-        int64_t pump_ns = feed_needs_pumping(run->feed)
-                              ? monotonic_ns() + (has_backlog ? 0 : FEED_INTERVAL_NS)
-                              : 0;
+        int64_t pump_ns = feed_due(run->feed);
 
-        poll(watched, WATCHED, milliseconds_until(earlier_deadline(pump_ns, report_ns)));
+        watched[ROWS].fd = feed_descriptor(run->feed);
+        poll_until(watched, WATCHED, earlier_deadline(pump_ns, report_ns));
         if (watched[MESSAGES].revents)
             tracer_consume(run->tracer);
-        has_backlog = pump_ns && feed_pump(run->feed, supervisor_end(&run->supervisor));
+        if (pump_ns)
+            feed_pump(run->feed, supervisor_end(&run->supervisor));
+        if (watched[NEWS].revents)
+            steerer_deliver(run->steerer);
         if (report_ns && monotonic_ns() >= report_ns && !supervisor_end(&run->supervisor)) {
             report_statistics(&run->reporter, feed_snapshot(run->feed), has_panel);
             report_ns += ((monotonic_ns() - report_ns) / interval + 1) * interval;
@@ -164,7 +191,8 @@ static void warn_of_unused(const struct plan *plan, const struct totals *totals)
 
     FOR_EACH_POINTER (struct binding, binding, plan->bindings)
         FOR_EACH_POINTER (struct contract, contract, binding->contracts)
-            if (!g_ptr_array_find_with_equal_func(names, contract->name, g_str_equal, NULL) &&
+            if (!contract->action &&
+                !g_ptr_array_find_with_equal_func(names, contract->name, g_str_equal, NULL) &&
                 !calls_under_contract(plan, totals, contract->name))
                 g_ptr_array_add(names, (void *)contract->name);
     if (!names->len)
@@ -189,6 +217,8 @@ static int finish(struct run *run)
     bool is_final = !run->plan.is_wide && !tracer_follower(run->tracer)->roster.live.length &&
                     !run->supervisor.ended_the_target;
     engine_finish(engine, is_final);
+    if (run->steerer)
+        steerer_finish(run->steerer, &totals);
     report_statistics(&run->reporter, engine, false);
     feed_add_totals(run->feed, &totals);
     warn_of_unused(&run->plan, &totals);
@@ -210,15 +240,27 @@ static int finish(struct run *run)
     return shell_status(totals.wait_status);
 }
 
-static bool may_kill(const struct options *options, const struct specification *specification)
+static unsigned all_responses(const struct run *run)
 {
-    enum response strongest = options->response;
+    return run->options->dry_run
+               ? 0
+               : (named_responses(&run->job.specification) | run->options->responses) &
+                     ~RESPONSE_LOG;
+}
 
-    FOR_EACH_POINTER (const struct contract, contract, specification->contracts)
-        strongest = MAX(strongest, contract->responses.strongest);
-    FOR_EACH_POINTER (const struct statistic, statistic, specification->statistics)
-        strongest = MAX(strongest, statistic->responses.strongest);
-    return strongest > RESPONSE_LOG && !options->dry_run;
+static bool start_steerer(struct run *run)
+{
+    const struct options *options = run->options;
+    struct steerer_settings settings = {options->dry_run,
+                                        run->core_folder,
+                                        keep(g_canonicalize_filename(options->core_folder, NULL)),
+                                        options->max_cores,
+                                        pass_on_violation,
+                                        write_action,
+                                        run};
+
+    return !plan_responds(&run->plan) ||
+           (run->steerer = steerer_new(tracer_follower(run->tracer), &settings));
 }
 
 /* A function that is missing is an error, unless the target can still load it. */
@@ -236,7 +278,7 @@ static bool get_ready(struct run *run)
 {
     const struct options *options = run->options;
     struct tracer_settings settings = {
-        .default_response = options->response,
+
         .suppressions = options->suppressions,
         .budget = options->budget,
         .show_data = options->show_data,
@@ -250,9 +292,10 @@ static bool get_ready(struct run *run)
                  {write_reading, run, take_flag, look_for_losses, write_loss, !options->command,
                   options->every_row ? write_belief : NULL}}};
 
-    run->targets.may_signal = may_kill(options, &run->job.specification);
+    run->targets.may_signal = all_responses(run) != 0;
     if (!plan_for(options, &run->targets, &run->job, &run->plan) || !has_enough(run) ||
-        !tracer_attach(run->tracer = tracer_new(&settings, &run->plan, &run->targets)))
+        !tracer_attach(run->tracer = tracer_new(&settings, &run->plan, &run->targets)) ||
+        !start_steerer(run))
         return false;
     run->sink->name_address = tracer_name_address;
     run->sink->naming_context = run->tracer;
@@ -269,6 +312,7 @@ static bool get_ready(struct run *run)
         .options = options,
 
         .tracer = run->tracer,
+        .steerer = run->steerer,
         .output = run->sink->fd,
         .written = &run->sink->written,
         .deadline_ns = options->duration_ns ? run->sink->start_ns + options->duration_ns : 0};
@@ -326,12 +370,14 @@ int command_trace(const struct options *options, struct sink *sink)
         !kernel_is_usable() || !reporter_open(&run.reporter, options, &run.job, sink) ||
         (run.recording && !sink_open(&recording, options->record, FORMAT_JSON)))
         return EXIT_FAILED;
-    if (options->traces_all && !options->allows_changes &&
-        may_kill(options, &run.job.specification)) {
-        report_error("with --all, a response could kill any process on the machine; add "
+    if (options->traces_all && !options->allows_changes && all_responses(&run)) {
+        report_error("with --all, a response could change or kill any process on the machine; add "
                      "--allow-changes if you mean that, or --dry-run");
         return EXIT_FAILED;
     }
+    if (all_responses(&run) & RESPONSE_CORE &&
+        (run.core_folder = open_folder(options->core_folder)) < 0)
+        return EXIT_FAILED;
     sigemptyset(&stopping);
     sigaddset(&stopping, SIGINT);
     sigaddset(&stopping, SIGTERM);
@@ -345,6 +391,8 @@ int command_trace(const struct options *options, struct sink *sink)
     raise_descriptor_limit();
 
     int status = trace(&run, &stopping);
+    if (run.steerer)
+        steerer_free(run.steerer);
     if (run.tracer)
         tracer_free(run.tracer);
 

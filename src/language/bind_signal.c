@@ -388,6 +388,7 @@ void bind_signal(struct scope scope, const struct statistic *statistic)
         statistic->kind == DECLARED_SAFETY
             ? rise_of(&binder, negate_formula(bind_condition(&binder, statistic->body)))
             : bind_occurrence(&binder, statistic->body);
+    bind_order_arguments(&binder.scope);
     keep_old_values(&binder);
     FOR_EACH_POINTER (const struct formula, formula, measure->named)
         if (formula->measure->keys->len == measure->keys->len)

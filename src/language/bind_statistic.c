@@ -50,7 +50,6 @@ bool is_aggregate_call(const struct expression *expression)
     return find_function(expression) != NULL;
 }
 
-/* Undefined unless the expression is a literal. */
 struct datum literal_of(const struct expression *expression)
 {
     if (expression->kind == EXPRESSION_NEGATE)
@@ -218,6 +217,7 @@ static void bind_body(struct scope scope, const struct statistic *statistic)
         bind_frequency(&scope, statistic->body);
     else
         bind_derived(&scope, statistic);
+    bind_order_arguments(&(struct scope){scope.binder, measure, &measure->update});
     bind_clause(scope, &measure->update, &(struct clause){.guard = statistic->update.guard});
     bind_clause(scope, &measure->closing, &statistic->closing);
     measure->events |= measure->update.events | measure->opening.events | measure->closing.events;

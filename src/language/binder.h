@@ -68,7 +68,6 @@ void infer_trigger(const struct scope *scope, struct trigger *trigger,
 bool is_frequency_formula(const struct expression *expression);
 void bind_frequency(const struct scope *scope, const struct expression *body);
 
-struct datum literal_of(const struct expression *expression);
 const struct formula *constant_formula(struct datum constant);
 const struct formula *indexed_formula(enum formula_kind kind, unsigned index);
 /* A column of whichever of the trigger's events the row has. */
@@ -93,6 +92,11 @@ void check_temporal(struct binder *binder, const struct temporal *formula, const
 bool is_signal_name(const struct binder *binder, const struct expression *name);
 bool is_context(const struct expression *expression);
 void expand_contracts(struct binder *binder);
+
+/* bind_response.c */
+void bind_responses(struct binder *binder);
+/* Once for a measure, in the first scope that is given. */
+void bind_order_arguments(const struct scope *scope);
 
 /* hidden_events.c */
 /* Takes what reads hidden state out of the events' conditions, and refuses it outside rules. */

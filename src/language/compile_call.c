@@ -109,6 +109,8 @@ static struct operand compile_fits(struct compiler *compiler, const struct expre
         return compile_error(compiler, pointer.span,
                              "fits takes a pointer first, and '%s' has type %s",
                              span_label(pointer.span), pointer.type->name);
+    if (compiler->contract->point.kind == POINT_WRITE)
+        return compile_error(compiler, call->span, "fits works only at a call");
     if (is_kernel_point(&compiler->contract->point))
         return compile_error(
             compiler, call->span,
@@ -127,9 +129,23 @@ static struct operand compile_extreme(struct compiler *compiler, const struct ex
     return emit_arithmetic(compiler, operation, left, right, &type_number);
 }
 
+/* A watchpoint gives the old value in the register after the new one's. */
+static struct operand compile_old_value(struct compiler *compiler, const struct expression *call)
+{
+    if (!is_named(call->operands[0], "value"))
+        return compile_error(compiler, call->span, "at a write, only old(value) is known");
+    compiler->reads_old_value = true;
+    struct operand value = compile_value(compiler, call->operands[0]);
+
+    compiler->reads_old_value = false;
+    return value;
+}
+
 static struct operand compile_old(struct compiler *compiler, const struct expression *call,
                                   int unused)
 {
+    if (compiler->contract->point.kind == POINT_WRITE)
+        return compile_old_value(compiler, call);
     if (!(compiler->moments & MOMENT_RETURN))
         return compile_error(compiler, call->name_span,
                              "old() belongs in a post or inv check, or a return event");

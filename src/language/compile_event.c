@@ -30,21 +30,6 @@ static void begin_part(struct compiler *compiler)
     compiler->next_register = FIRST_TEMPORARY;
 }
 
-/* Returns the place of the operation, for end_skip. */
-static guint begin_skip(struct compiler *compiler, struct op op, struct operand condition)
-{
-    emit_effect(compiler, op, &condition, NULL);
-    return current_code(compiler)->len;
-}
-
-static void end_skip(struct compiler *compiler, guint after)
-{
-    GArray *code = current_code(compiler);
-
-    if (after && !compiler->failed)
-        ELEMENT(struct op, code, after - 1)->immediate = code->len - after;
-}
-
 static enum datum_kind kind_of(const struct type *type)
 {
     if (type == &type_text)
@@ -212,6 +197,8 @@ static void print_all_fields(const struct compiler *compiler, struct stream *str
         if (parameter->name && parameter->location != LOCATION_GONE &&
             is_printable(parameter->type))
             print_field(stream, parameter->name);
+    if (compiler->contract->point.kind == POINT_WRITE && stream->printed->len)
+        stream_print(stream, stream_column(stream, "old", synthetic_expression("old(value)")));
     FOR_EACH (struct field, field, stream->event->fields)
         print_field(stream, field->name);
     if (compiler->moment == MOMENT_RETURN && is_printable(compiler->signature.result))

@@ -63,7 +63,7 @@ struct operand dereference(struct compiler *compiler, struct operand pointer)
                             .reg = in_register(compiler, pointer).reg};
 }
 
-static struct operand global_operand(struct compiler *compiler, struct global global)
+struct operand global_operand(struct compiler *compiler, struct global global)
 {
     struct operand address = constant(global.type, global.value),
                    module = constant(&type_size, value_unsigned(global.module));
@@ -94,6 +94,7 @@ static struct operand parameter_operand(struct compiler *compiler, struct parame
     struct operand operand = {
         .type = parameter.type, .place = PLACE_PARAMETER, .parameter = parameter};
 
+    operand.parameter.registers[0] += compiler->reads_old_value;
     if (parameter.location == LOCATION_GONE)
         return compile_error(compiler, span,
                              compiler->contract->point.kind == POINT_USDT
@@ -187,7 +188,7 @@ static struct operand compile_global(struct compiler *compiler, const struct exp
         global.type = resolve_type(compiler, global.type, name->name_span);
         return global_operand(compiler, global);
     }
-    if (!compiler->signature_is_known)
+    if (!compiler->signature_is_known && !compiler->contract->action)
         return compile_error(compiler, name->name_span,
                              "'%s' is not known, since the target has no debug information for %s; "
                              "write the signature out, as in '%s(int %s)'",
@@ -215,6 +216,8 @@ struct operand compile_name(struct compiler *compiler, const struct expression *
     struct suggestion suggestion = {.typed = name->text};
     struct operand found;
 
+    if (find_action_parameter(compiler, name, &found))
+        return found;
     FOR_EACH (struct parameter, parameter, compiler->signature.parameters) {
         if (g_strcmp0(parameter->name, name->text) == 0)
             return parameter_operand(compiler, *parameter, name->span);

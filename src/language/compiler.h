@@ -39,6 +39,7 @@ struct compiler {
     int next_register;
     int guard;
     bool hides_terms;
+    bool reads_old_value; /* of a variable that is watched */
     bool failed;
 };
 
@@ -64,7 +65,19 @@ struct operand keep_until_return(struct compiler *compiler, struct operand opera
 struct operand load(struct compiler *compiler, struct operand operand);
 struct operand address_of(struct compiler *compiler, struct operand operand);
 
+/* Returns the place of the operation, for end_skip. */
+guint begin_skip(struct compiler *compiler, struct op op, struct operand condition);
+void end_skip(struct compiler *compiler, guint after);
+
+/* compile_action.c */
+/* What a violation's responses need: the result of a skipped call, and arguments for actions. */
+void compile_responses(struct compiler *compiler, struct compiled_check *check);
+/* Whether the name is a parameter of the action that is being compiled. */
+bool find_action_parameter(struct compiler *compiler, const struct expression *name,
+                           struct operand *found);
+
 /* compile_name.c */
+struct operand global_operand(struct compiler *compiler, struct global global);
 const struct type *resolve_type(struct compiler *compiler, const struct type *type,
                                 struct span span);
 struct operand compile_name(struct compiler *compiler, const struct expression *name);

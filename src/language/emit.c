@@ -193,3 +193,17 @@ struct operand load(struct compiler *compiler, struct operand operand)
     value.span = operand.span;
     return value;
 }
+
+guint begin_skip(struct compiler *compiler, struct op op, struct operand condition)
+{
+    emit(compiler, op, &condition, NULL, &type_void);
+    return current_code(compiler)->len;
+}
+
+void end_skip(struct compiler *compiler, guint after)
+{
+    GArray *code = current_code(compiler);
+
+    if (after && !compiler->failed)
+        ELEMENT(struct op, code, after - 1)->immediate = code->len - after;
+}

@@ -88,7 +88,7 @@ static bool adopt_derived_event(struct binder *binder, const struct statistic *d
     const struct expression *body = derived->body;
 
     if (derived->kind != DECLARED_EVENT || body->kind != EXPRESSION_WHEN || derived->keys->len ||
-        derived->responses.strongest || !find_event(binder, body->operands[0]) ||
+        derived->responses.chosen || !find_event(binder, body->operands[0]) ||
         !hidden_part(binder->specification, body))
         return false;
 

@@ -240,11 +240,11 @@ static void choose_source(struct binder *binder)
     const struct expression *name = synthetic_expression("row");
 
     FOR_EACH_POINTER (const struct event, event, specification->events)
-        if (!event->probe && specification->contracts->len)
+        if (!event->probe && first_probe(specification))
             bind_error(binder, event->span,
                        "this event is a line of a log, and others here are probes; keep them in "
                        "separate files");
-    if (!specification->contracts->len &&
+    if (!first_probe(specification) &&
         !(binder->any_row = event_new(specification, "row", name->span)))
         bind_error(binder, ((const struct event *)specification->events->pdata[0])->span,
                    "a log can have at most %d events", MAX_EVENTS - 1);
@@ -260,6 +260,7 @@ bool network_build(struct network *network, struct specification *specification,
 
     *network = (struct network){keep_array(sizeof(struct stream)), keep_list()};
     expand_contracts(&binder);
+    bind_responses(&binder);
     choose_source(&binder);
     separate_hidden_events(&binder);
     FOR_EACH (struct assignment, assignment, specification->assignments)

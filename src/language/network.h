@@ -115,6 +115,7 @@ struct measure {
     const struct signal *signal;
     struct observer *observer; /* a model's */
 
+    GPtrArray *arguments;          /* formulas, for all actions that it invokes; or NULL */
     struct hidden_reading *hidden; /* NULL unless it is a rule that reads hidden state */
 
     enum datum_kind key_kinds[MAX_KEYS], letter_kind; /* of one that the kernel keeps */
@@ -199,4 +200,6 @@ unsigned stream_column(struct stream *stream, const char *label,
 /* Has `emit` print the column, once. */
 void stream_print(struct stream *stream, unsigned column);
 
+/* Undefined unless the expression is a literal. */
+struct datum literal_of(const struct expression *expression);
 bool has_keys(const GArray *keys, const GArray *wanted);

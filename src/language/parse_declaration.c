@@ -4,26 +4,10 @@
 #include "language/parser.h"
 
 static const struct {
-    const char *name;
-    enum response response;
-} responses[] = {{"log", RESPONSE_LOG}, {"kill", RESPONSE_KILL}};
-
-static const struct {
     const char *keyword;
     enum moment moments;
 } check_kinds[] = {
     {"pre", MOMENT_ENTRY}, {"post", MOMENT_RETURN}, {"inv", MOMENT_ENTRY | MOMENT_RETURN}};
-
-const char *parse_response(const char *name, enum response *response)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(responses); i++) {
-        if (strcmp(name, responses[i].name) == 0) {
-            *response = MAX(*response, responses[i].response);
-            return NULL;
-        }
-    }
-    return keep(g_strdup_printf("there is no response '%s'; choose log or kill", name));
-}
 
 /* Moves to the next statement, if there is one before the closing brace or the end. */
 bool more_statements(struct parser *parser)
@@ -133,22 +117,6 @@ static void parse_check(struct parser *parser, struct contract *contract, size_t
     g_array_append_val(contract->checks, check);
 }
 
-void parse_responses(struct parser *parser, struct responses *chosen)
-{
-    open_block(parser);
-    while (more_statements(parser)) {
-        const struct token *name = parser_expect_word(parser, "a response");
-        const char *problem = parse_response(name->text, &chosen->strongest);
-
-        if (problem)
-            parser_error(parser, name->span, "%s", problem);
-        if (token_is(name, "log") && parser->token->kind == TOKEN_STRING)
-            chosen->log_path = parser_next(parser)->text;
-        end_statement(parser);
-    }
-    parser_expect(parser, "}");
-}
-
 static void parse_context(struct parser *parser, struct contract *contract)
 {
     static const char *const env[] = {"env.uid", "env.user", NULL};
@@ -193,8 +161,12 @@ static bool accept_extension(struct parser *parser, struct contract *contract,
     } else if (token_is(parser->token, "runningsum") || token_is(parser->token, "runningavg")) {
         parse_running(parser, contract, specification);
     } else if (parser_accept(parser, "on")) {
-        parser_expect(parser, "violation");
-        parse_responses(parser, &contract->responses);
+        if (parser_accept(parser, "skip"))
+            parse_skip_result(parser, &contract->skip);
+        else if (parser_accept(parser, "violation"))
+            parse_responses(parser, &contract->responses);
+        else
+            parser_expected(parser, "'violation' or 'skip'");
     } else {
         return false;
     }
@@ -216,10 +188,10 @@ static void parse_clause(struct parser *parser, struct contract *contract,
         }
         suggestion_consider(&suggestion, check_kinds[i].keyword);
     }
-    parser_error(
-        parser, parser->token->span,
-        "expected pre, post, inv, context, trace, runningsum, runningavg or 'on violation'%s",
-        suggestion_text(&suggestion));
+    parser_error(parser, parser->token->span,
+                 "expected pre, post, inv, context, trace, runningsum, runningavg, 'on violation' "
+                 "or 'on skip'%s",
+                 suggestion_text(&suggestion));
 }
 
 const char *comment_above(struct span span)
@@ -233,19 +205,42 @@ const char *comment_above(struct span span)
     return *line == '#' ? g_strstrip(keep(g_strndup(line + 1, end - line - 1))) : "";
 }
 
+struct contract *new_contract(struct probe_point point)
+{
+    struct contract contract = {.name = point.name ?: point.label,
+                                .point = point,
+                                .checks = keep_array(sizeof(struct check)),
+                                .shown = keep_list(),
+                                .running = keep_list(),
+                                .summary = ""};
+
+    return KEEP_COPY(contract);
+}
+
 struct contract *parse_probe(struct parser *parser)
 {
-    struct contract *contract = KEEP_NEW(struct contract);
+    const char *summary = comment_above(parser->token[-1].span);
+    struct contract *contract = new_contract(parse_probe_point(parser));
 
-    contract->summary = comment_above(parser->token[-1].span);
-    contract->point = parse_probe_point(parser);
-    contract->name = contract->point.name ?: contract->point.label;
-    contract->checks = keep_array(sizeof(struct check));
-    contract->shown = keep_list();
-    contract->running = keep_list();
+    contract->summary = summary;
     if (token_is(parser->token, "("))
         contract->signature = parse_signature(parser);
     return contract;
+}
+
+struct contract *parse_watch(struct parser *parser)
+{
+    const struct expression *variable = parse_expression(parser), *root = variable;
+
+    while (root->kind == EXPRESSION_MEMBER ||
+           (root->kind == EXPRESSION_INDEX && root->operands[1]->kind == EXPRESSION_INTEGER))
+        root = root->operands[0];
+    if (root->kind != EXPRESSION_NAME)
+        parser_error(parser, variable->span,
+                     "name a global variable, or a member or fixed element of one");
+    return new_contract((struct probe_point){
+        variable->span, POINT_WRITE, keep(g_strconcat("write ", span_label(variable->span), NULL)),
+        .name = root->text ?: "", .variable = variable});
 }
 
 static void parse_contract(struct parser *parser, struct specification *specification)
@@ -278,7 +273,8 @@ static const struct {
                     {"safety", parse_alarm},
                     {"condition", parse_condition},
                     {"var", parse_condition},
-                    {"on", parse_assignments}};
+                    {"on", parse_assignments},
+                    {"action", parse_steering_action}};
 
 static void parse_declaration(struct parser *parser, struct specification *specification)
 {
@@ -294,7 +290,7 @@ static void parse_declaration(struct parser *parser, struct specification *speci
     parser_error(parser, parser->token->span, "'%s' does not start a declaration%s",
                  span_text(parser->token->span),
                  suggestion.best ? suggestion_text(&suggestion)
-                                 : ", as contract, event, stat, rule or alarm do");
+                                 : ", as contract, event, stat, rule, alarm or action do");
 }
 
 bool parse_source(const struct source *source, struct specification *specification)

@@ -4,8 +4,7 @@
 #include "language/parser.h"
 #include "shared/statistics.h"
 
-/* A clause may start a line of its own. */
-static bool accept_clause(struct parser *parser, const char *keyword)
+bool accept_clause(struct parser *parser, const char *keyword)
 {
     if (parser->token->kind == TOKEN_NEWLINE && token_is(parser_peek(parser, 1), keyword))
         parser_next(parser);
@@ -75,21 +74,31 @@ bool accept_once(struct parser *parser, const char *keyword, const struct expres
 static void parse_event_probe(struct parser *parser, struct specification *specification,
                               struct event *event)
 {
-    event->moment = event->moments =
-        token_is(parser_next(parser), "return") ? MOMENT_RETURN : MOMENT_ENTRY;
+    const struct token *keyword = parser_next(parser);
+    struct contract *probe = token_is(keyword, "write") ? parse_watch(parser) : parse_probe(parser);
 
-    struct contract *probe = parse_probe(parser);
+    event->moment = event->moments = token_is(keyword, "return") ? MOMENT_RETURN : MOMENT_ENTRY;
     probe->name = event->name;
     probe->event = event;
     event->probe = probe;
     g_ptr_array_add(specification->contracts, probe);
 }
 
+/* An event may be called write too, and others may be derived from it. */
+static bool starts_watch(const struct parser *parser)
+{
+    static const char *const continuations[] = {"when", "and", "or", "per", NULL};
+    const struct token *next = parser_peek(parser, 1);
+
+    return token_is(parser->token, "write") && next->kind == TOKEN_WORD &&
+           !g_strv_contains(continuations, next->text);
+}
+
 void parse_event(struct parser *parser, struct specification *specification)
 {
     const struct token *name = parse_new_name(parser, specification);
     if (!token_is(parser->token, "call") && !token_is(parser->token, "return") &&
-        !token_is(parser->token, "row")) {
+        !token_is(parser->token, "row") && !starts_watch(parser)) {
         parse_signal_body(parser, specification, DECLARED_EVENT, name);
         return;
     }
@@ -138,15 +147,15 @@ bool accept_keys(struct parser *parser, GArray *keys)
     return true;
 }
 
-static bool accept_duration(struct parser *parser, struct statistic *statistic)
+bool accept_time(struct parser *parser, const char *keyword, uint64_t *nanoseconds)
 {
-    if (statistic->duration || !accept_clause(parser, "for"))
+    if (*nanoseconds || !accept_clause(parser, keyword))
         return false;
     if (parser->token->kind != TOKEN_INTEGER || !parser->token->number ||
         parser->token->number >> 62 ||
         g_ascii_isdigit(parser->token->span.source->text[parser->token->span.end - 1]))
         parser_expected(parser, "a time such as 30s");
-    statistic->duration = parser_next(parser)->number;
+    *nanoseconds = parser_next(parser)->number;
     return true;
 }
 
@@ -167,7 +176,8 @@ static void parse_clauses(struct parser *parser, struct statistic *statistic)
         else if (accept_clause(parser, "include_close"))
             statistic->includes_closing = true;
         else if (!accept_once(parser, "when", &latest->guard) &&
-                 !accept_duration(parser, statistic) && !accept_keys(parser, statistic->keys))
+                 !accept_time(parser, "for", &statistic->duration) &&
+                 !accept_keys(parser, statistic->keys))
             return;
     }
 }

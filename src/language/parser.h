@@ -7,8 +7,8 @@
 /* Adds the source's declarations to the specification. */
 bool parse_source(const struct source *source, struct specification *specification);
 
-/* NULL if this is a response that can be carried out, else what is wrong with it. */
-const char *parse_response(const char *name, enum response *response);
+/* Adds it to the mask. NULL if there is such a response, else what is wrong with it. */
+const char *parse_response(const char *name, unsigned *responses);
 
 /* After the first error every token reads as the end, so that callers need no checks. */
 struct parser {
@@ -41,6 +41,14 @@ const struct signature *parse_signature(struct parser *parser);
 void end_statement(struct parser *parser);
 /* A probe point and its signature, as a contract with no checks yet. */
 struct contract *parse_probe(struct parser *parser);
+/* The same for the variable after `write`. */
+struct contract *parse_watch(struct parser *parser);
+struct contract *new_contract(struct probe_point point);
+void parse_steering_action(struct parser *parser, struct specification *specification);
+void parse_skip_result(struct parser *parser, struct skip_result *result);
+/* A clause may start a line of its own. */
+bool accept_clause(struct parser *parser, const char *keyword);
+bool accept_time(struct parser *parser, const char *keyword, uint64_t *nanoseconds);
 void parse_event(struct parser *parser, struct specification *specification);
 void parse_emit(struct parser *parser, struct specification *specification);
 void parse_statistic(struct parser *parser, struct specification *specification);

@@ -3,12 +3,15 @@
 #include "shared/sites.h"
 #include "x86/abi.h"
 
-struct program program_new(const struct network *network)
+struct program program_new(const struct network *network, unsigned default_responses)
 {
-    return (struct program){.checks = keep_fixed_array(sizeof(struct compiled_check), MAX_CHECKS),
-                            .subjects = keep_array(sizeof(struct subject)),
-                            .literals = keep_list(),
-                            .network = network};
+    return (struct program){
+        .checks = keep_fixed_array(sizeof(struct compiled_check), MAX_CHECKS),
+        .subjects = keep_array(sizeof(struct subject)),
+        .actions = keep_fixed_array(sizeof(struct compiled_action), MAX_COMPILED_ACTIONS),
+        .default_responses = default_responses ?: RESPONSE_LOG,
+        .literals = keep_list(),
+        .network = network};
 }
 
 struct routine routine_new(void)
@@ -45,12 +48,26 @@ static void take_locations(struct compiler *compiler, const struct signature *fi
     }
 }
 
+/* Of an event or an action; 0 for any other contract. */
+static enum moment moment_of(const struct contract *contract)
+{
+    return contract->event    ? contract->event->moment
+           : contract->action ? contract->action->moment
+                              : 0;
+}
+
+static unsigned responses_of(const struct program *program, const struct contract *contract)
+{
+    return contract->checks->len ? contract->responses.chosen ?: program->default_responses : 0;
+}
+
 /* The contract's own signature, else the built-in contract's, else the one in DWARF. */
 static void choose_signature(struct compiler *compiler, const struct contract *contract)
 {
     const struct environment *environment = compiler->environment;
     const struct signature *chosen = contract->signature;
-    bool needs_result = contract->event && contract->event->moment == MOMENT_RETURN;
+    bool needs_result = moment_of(contract) == MOMENT_RETURN ||
+                        responses_of(compiler->program, contract) & RESPONSE_SKIP;
 
     FOR_EACH (struct check, check, contract->checks)
         needs_result |= check->moments == MOMENT_RETURN;
@@ -86,7 +103,7 @@ bool watches_return(const struct contract *contract)
     FOR_EACH (struct check, check, contract->checks)
         if (check->moments & MOMENT_RETURN)
             return true;
-    return contract->event && contract->event->moment == MOMENT_RETURN;
+    return moment_of(contract) == MOMENT_RETURN;
 }
 
 struct compiler new_compiler(struct program *program, struct routine *routine,
@@ -126,6 +143,9 @@ static void compile_check(struct compiler *compiler, struct compiled_check check
                       MAX_CHECKS);
 
     struct operand outcome = compile_scalar(compiler, condition);
+
+    check.responses = check.kernel.responses = responses_of(compiler->program, check.contract);
+    compile_responses(compiler, &check);
     emit(compiler, (struct op){.code = OP_VERDICT, .immediate = checks->len}, &outcome, NULL,
          &type_void);
     check.kernel.registers = compiler->next_register;
@@ -142,7 +162,7 @@ bool compile_contract(struct program *program, struct routine *routine,
                       const struct contract *contract, const char *function,
                       const struct environment *environment)
 {
-    if (contract->event)
+    if (moment_of(contract))
         return true;
     struct compiler compiler = new_compiler(program, routine, contract, function, environment);
 
@@ -170,4 +190,14 @@ bool term_was_evaluated(const struct compiled_check *check, const struct term *t
         index = guard->outer;
     }
     return true;
+}
+
+bool type_holds(const struct type *type, unsigned bit_width, struct value value)
+{
+    bool is_truth = g_str_has_suffix(type->name, "bool") || g_str_has_suffix(type->name, "_Bool");
+    bool is_signed = type->kind == TYPE_UNTYPED ? value.state == VALUE_NEGATIVE : type->is_signed;
+    struct value kept = value_extract(value.bits, 0, is_truth ? 1 : bit_width ?: MIN(type->size, 8) * 8, is_signed);
+
+    return value_is_integer(value) && (type->kind == TYPE_FLOAT || type->kind == TYPE_ANY ||
+                                       (kept.bits == value.bits && kept.state == value.state));
 }

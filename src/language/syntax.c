@@ -10,6 +10,7 @@ struct specification specification_new(void)
                                   .emitted = keep_list(),
                                   .charts = keep_list(),
                                   .definitions = keep_list(),
+                                  .actions = keep_list(),
                                   .conditions = keep_array(sizeof(struct field)),
                                   .variables = keep_array(sizeof(struct field)),
                                   .hidden_events = keep_array(sizeof(struct hidden_event)),
@@ -66,6 +67,43 @@ bool has_part(const struct expression *expression, bool (*matches)(const struct 
 bool is_call_of(const struct expression *expression, const char *name)
 {
     return expression->kind == EXPRESSION_CALL && strcmp(expression->text, name) == 0;
+}
+
+const struct contract *first_probe(const struct specification *specification)
+{
+    FOR_EACH_POINTER (const struct contract, contract, specification->contracts)
+        if (!contract->action)
+            return contract;
+    return NULL;
+}
+
+unsigned named_responses(const struct specification *specification)
+{
+    unsigned named = 0;
+
+    FOR_EACH_POINTER (const struct contract, contract, specification->contracts)
+        named |= contract->responses.chosen;
+    FOR_EACH_POINTER (const struct statistic, statistic, specification->statistics)
+        named |= statistic->responses.chosen;
+    return named;
+}
+
+guint count_arguments(const struct responses *responses)
+{
+    guint count = 0;
+
+    if (responses->orders)
+        FOR_EACH (struct order, order, responses->orders)
+            count += order->call->operand_count;
+    return count;
+}
+
+const char *response_name(enum response response)
+{
+    static const char *const names[RESPONSE_KINDS] = {"log",  "core", "skip",
+                                                      "stop", "term", "kill"};
+
+    return names[__builtin_ctz(response)];
 }
 
 const void *find_definition(const GPtrArray *definitions, const char *name)

@@ -3,6 +3,7 @@
 
 #include "base/types.h"
 #include "language/source.h"
+#include "shared/halts.h"
 #include "shared/statistics.h"
 
 enum expression_kind {
@@ -55,15 +56,31 @@ struct check {
     GArray *keys;
 };
 
-/* RESPONSE_DEFAULT leaves the choice to --on-violation. */
-enum response { RESPONSE_DEFAULT, RESPONSE_LOG, RESPONSE_KILL };
+struct steering_action;
 
-struct responses {
-    enum response strongest;
-    const char *log_path; /* where `log` also writes, or NULL */
+/* `invoke NAME(ARGUMENTS)` or `release NAME`. */
+struct order {
+    const struct expression *call;
+    bool releases;
+    const struct steering_action *action; /* once it is bound */
 };
 
-enum point_kind { POINT_FUNCTION, POINT_USDT, POINT_KERNEL, POINT_SYSTEM_CALL, POINT_TRACEPOINT };
+struct responses {
+    unsigned chosen;      /* a mask; 0 leaves the choice to --on-violation */
+    const char *log_path; /* where `log` also writes, or NULL */
+    GArray *orders;       /* NULL without RESPONSE_INVOKE */
+    struct span skip_span;
+};
+
+enum point_kind {
+    POINT_FUNCTION,
+    POINT_USDT,
+    POINT_WRITE,
+    POINT_NOWHERE, /* a threaded action, which is wherever the first thing that it names is */
+    POINT_KERNEL,
+    POINT_SYSTEM_CALL,
+    POINT_TRACEPOINT
+};
 
 struct probe_point {
     struct span span;
@@ -73,7 +90,13 @@ struct probe_point {
     const char *library; /* NULL: wherever the target binds the name */
     const char *name;    /* NULL: `address` in the executable */
     uint64_t address;
+    const struct expression *variable; /* one that is watched, or a member of one */
 };
+
+static inline bool is_probed(enum point_kind kind)
+{
+    return kind != POINT_WRITE && kind != POINT_NOWHERE;
+}
 
 static inline bool is_kernel_point(const struct probe_point *point)
 {
@@ -82,14 +105,23 @@ static inline bool is_kernel_point(const struct probe_point *point)
 
 struct event;
 
-/* An event has one too, with no checks, for its probe point and signature. */
+/* What a call that is skipped gives its caller. */
+struct skip_result {
+    const struct expression *value; /* NULL for nothing */
+    int error;                      /* for errno, unless it is 0 */
+    bool is_given;
+};
+
+/* An event or an action has one too, with no checks, for its probe point and signature. */
 struct contract {
     const char *name;
     struct event *event;
+    const struct steering_action *action;
     struct probe_point point;
     const struct signature *signature; /* NULL: from DWARF */
     GArray *checks;
     struct responses responses;
+    struct skip_result skip;
     GPtrArray *shown;   /* expressions for context and history, which its violations show */
     GPtrArray *running; /* the statistics of runningsum and runningavg */
     unsigned trace_length;
@@ -111,6 +143,30 @@ struct event {
     const struct expression *condition, *sample_rate; /* each NULL if there is none */
     GArray *fields;
 };
+
+/* `set PLACE = VALUE`, or `call VALUE`. */
+struct statement {
+    const struct expression *place, *value;
+    const char *text;
+};
+
+struct steering_action {
+    const char *name;
+    struct span span;
+    uint8_t index;
+    const GArray *parameters;
+    const struct contract *probe;
+    enum moment moment;
+    const struct expression *guard; /* NULL if there is none */
+    bool holds;
+    uint64_t lifetime; /* in nanoseconds; 0 for no end */
+    GArray *statements;
+};
+
+static inline bool is_threaded(const struct steering_action *action)
+{
+    return action->probe->point.kind == POINT_NOWHERE;
+}
 
 #define MAX_KEYS 6
 
@@ -196,7 +252,7 @@ struct hidden_event {
 };
 
 struct specification {
-    GPtrArray *contracts, *events, *statistics, *charts, *definitions;
+    GPtrArray *contracts, *events, *statistics, *charts, *definitions, *actions;
     GPtrArray *emitted;             /* expressions: a name, or a call that lists fields */
     GArray *conditions, *variables; /* fields */
     GArray *assignments, *hidden_events;
@@ -215,6 +271,14 @@ const struct expression *synthetic_expression(const char *text);
 bool is_named(const struct expression *expression, const char *name);
 bool has_part(const struct expression *expression, bool (*matches)(const struct expression *));
 bool is_call_of(const struct expression *expression, const char *name);
+/* NULL if no rows come from probes. Actions alone can be tried on a log. */
+const struct contract *first_probe(const struct specification *specification);
+/* Every response that the specification names, as a mask. */
+unsigned named_responses(const struct specification *specification);
+const char *response_name(enum response response);
+/* Of all actions that they invoke. */
+guint count_arguments(const struct responses *responses);
+
 const void *find_definition(const GPtrArray *definitions, const char *name);
 /* Each gives a place, or -1. */
 int formal_index(const struct definition_head *head, const char *name);

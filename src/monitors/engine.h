@@ -70,6 +70,7 @@ struct flag {
     const GQueue *trace;
     const struct traced_row *shown;
     struct datum caller, comm;
+    const struct datum *arguments; /* of the actions that it invokes, one after another */
 };
 
 struct monitor_counts {

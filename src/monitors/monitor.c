@@ -82,6 +82,15 @@ void step_monitor(struct turn *turn)
     kind->step(turn, turn->group->monitor);
 }
 
+static struct datum *evaluate_arguments(const struct turn *turn, const GPtrArray *formulas)
+{
+    struct datum *values = g_new(struct datum, formulas->len);
+
+    for (guint i = 0; i < formulas->len; i++)
+        values[i] = evaluate(formulas->pdata[i], &turn->frame);
+    return values;
+}
+
 void raise_flag(struct turn *turn, struct flag flag)
 {
     struct engine *engine = turn->engine;
@@ -93,6 +102,10 @@ void raise_flag(struct turn *turn, struct flag flag)
         return;
     if (engine->listener.look_for_losses)
         engine->listener.look_for_losses(engine->listener.context);
+    g_autofree struct datum *arguments =
+        measure->arguments ? evaluate_arguments(turn, measure->arguments) : NULL;
+
+    flag.arguments = arguments;
     flag.key = turn->frame.key;
     flag.time = engine->now;
     flag.row = engine->row;

@@ -110,10 +110,7 @@ void json_write_flag(struct sink *sink, const struct flag_report *report)
     }
     if (flag->is_partial)
         json_put_flag(sink, "partial", true);
-    if (report->response == RESPONSE_KILL) {
-        json_put_escaped(sink, "response", "kill");
-        json_put_flag(sink, "killed", report->is_killed);
-    }
+    json_put_responses(sink, &report->responded);
     json_end_batched_record(sink);
 }
 
@@ -158,11 +155,9 @@ void text_write_flag(struct sink *sink, const struct flag_report *report)
                  flag->is_cumulative ? " or before, with probability" : ", with probability");
         text_put_probability(sink, flag->probability);
     }
-    text_put(sink, CAUTION, "%s%s%s", flag->is_incomplete ? " (incomplete)" : "",
-             flag->is_partial ? " (partial window)" : "",
-             report->is_killed                   ? " (the process was killed)"
-             : report->response == RESPONSE_KILL ? " (the kill was not carried out)"
-                                                 : "");
+    text_put(sink, CAUTION, "%s%s", flag->is_incomplete ? " (incomplete)" : "",
+             flag->is_partial ? " (partial window)" : "");
+    text_put_responses(sink, &report->responded);
     text_end_line(sink);
     for (const GList *link = flag->measure->temporal ? flag->trace->head : NULL; link;
          link = link->next) {

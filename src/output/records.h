@@ -14,9 +14,9 @@ struct event_names {
 struct flag_report {
     const struct flag *flag;
     uint32_t pid; /* of the process that it is about, or 0 */
-    bool shows_data, is_killed;
+    bool shows_data;
     const struct code_place *site;
-    enum response response;
+    struct responded responded;
 };
 
 struct record_writer {
@@ -31,6 +31,7 @@ struct record_writer {
     void (*summary)(struct sink *sink, const struct totals *totals);
     void (*flag)(struct sink *sink, const struct flag_report *report);
     void (*belief)(struct sink *sink, const struct belief_report *report);
+    void (*action)(struct sink *sink, const struct action_report *report);
 };
 
 extern const struct record_writer json_records, text_records;
@@ -49,6 +50,13 @@ void text_write_flag(struct sink *sink, const struct flag_report *report);
 
 void json_write_belief(struct sink *sink, const struct belief_report *report);
 void text_write_belief(struct sink *sink, const struct belief_report *report);
+
+void json_write_action(struct sink *sink, const struct action_report *report);
+void text_write_action(struct sink *sink, const struct action_report *report);
+void json_put_responses(struct sink *sink, const struct responded *responded);
+void text_put_responses(struct sink *sink, const struct responded *responded);
+void json_put_steering(struct sink *sink, const struct steering_totals *totals);
+void text_put_steering(struct sink *sink, const struct steering_totals *totals);
 
 void json_put_probability(struct sink *sink, const char *key,
                           const struct probability *probability);

@@ -17,7 +17,7 @@ void json_put_function(struct sink *sink, const struct function *function,
         json_put_text(sink, NULL, ((const struct contract *)binding->contracts->pdata[i])->name);
     json_close(sink, ']');
     json_put_text(sink, "module", function->module ? function->module->path : "kernel");
-    if (!function->module)
+    if (!function->module || !is_probed(function->kind))
         return;
     json_put_address(sink, "entry", placement->entry);
     json_put_address(sink, "offset", placement->address);
@@ -130,9 +130,8 @@ static void write_violation(struct sink *sink, const struct violation *violation
     FOR_EACH (struct code_place, place, violation->stack)
         json_put_place(sink, NULL, place);
     json_close(sink, ']');
-    json_put_text(sink, "response", violation->response == RESPONSE_KILL ? "kill" : "log");
-    json_put_flag(sink, "killed", violation->is_killed);
-    json_put_flag(sink, "prevented", violation->is_prevented);
+    json_put_responses(sink, &violation->responded);
+    json_put_flag(sink, "prevented", violation->responded.is_prevented);
     json_end_record(sink);
 }
 
@@ -233,6 +232,7 @@ static void write_summary(struct sink *sink, const struct totals *totals)
     put_verdicts(sink, &totals->verdicts);
     json_close(sink, '}');
     put_details(sink, totals);
+    json_put_steering(sink, &totals->steering);
     put_monitors(sink, totals);
     put_events(sink, totals);
     json_put_count(sink, "lost", total_lost(totals));
@@ -255,5 +255,5 @@ static void write_summary(struct sink *sink, const struct totals *totals)
 }
 
 const struct record_writer json_records = {
-    json_write_event, json_write_reading, json_write_statistic, write_ready,
-    write_violation,  write_summary,      json_write_flag,      json_write_belief};
+    json_write_event, json_write_reading, json_write_statistic, write_ready,      write_violation,
+    write_summary,    json_write_flag,    json_write_belief,    json_write_action};

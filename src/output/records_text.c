@@ -148,15 +148,15 @@ static void put_value(struct sink *sink, const struct found_value *found)
 static void put_outcome(struct sink *sink, const struct violation *violation)
 {
     put_label(sink, "outcome");
-    if (violation->is_prevented)
-        text_put(sink, GOOD, "prevented: the process was killed before the call ran");
+    if (violation->responded.is_prevented)
+        text_put(sink, GOOD, "prevented");
     else if (violation->check->moment == MOMENT_RETURN)
-        text_put(sink, CAUTION, "known only at the return, so the call had run%s",
-                 violation->is_killed ? "; the process was killed" : "");
+        text_put(sink, CAUTION, "known only at the return, so the call had run");
     else
-        text_put(sink, CAUTION, "the call went ahead");
-    if (violation->response == RESPONSE_KILL && !violation->is_killed)
-        text_put(sink, CAUTION, "; the kill was not carried out");
+        text_put(sink, CAUTION,
+                 violation->responded.applied & RESPONSE_SKIP ? "its first instruction had written"
+                                                              : "the call went ahead");
+    text_put_responses(sink, &violation->responded);
     text_end_line(sink);
 }
 
@@ -168,6 +168,7 @@ static void write_violation(struct sink *sink, const struct violation *violation
         text_put(sink, CAUTION, "again, %lu times so far: ", violation->count);
         text_put(sink, PLAIN, "%s in ", violation->check->contract->name);
         put_place(sink, site);
+        text_put_responses(sink, &violation->responded);
         text_end_line(sink);
         sink_flush(sink);
         return;
@@ -293,6 +294,7 @@ static void write_summary(struct sink *sink, const struct totals *totals)
                  likelihood->impossible);
         text_end_line(sink);
     }
+    text_put_steering(sink, &totals->steering);
     put_check_table(sink, totals);
     put_omissions(sink, totals);
     if (totals->unreturned) {
@@ -311,5 +313,5 @@ static void write_summary(struct sink *sink, const struct totals *totals)
 }
 
 const struct record_writer text_records = {
-    text_write_event, text_write_reading, text_write_statistic, write_ready,
-    write_violation,  write_summary,      text_write_flag,      text_write_belief};
+    text_write_event, text_write_reading, text_write_statistic, write_ready,      write_violation,
+    write_summary,    text_write_flag,    text_write_belief,    text_write_action};

@@ -160,6 +160,15 @@ void sink_close(struct sink *sink)
     g_string_free(sink->record, true);
 }
 
+int open_folder(const char *path)
+{
+    int folder = open_path(path, O_PATH | O_DIRECTORY);
+
+    if (folder < 0)
+        report_unwritable(path);
+    return folder;
+}
+
 bool replace_file(const char *path, const char *text)
 {
     g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);

@@ -42,5 +42,8 @@ void sink_flush(struct sink *sink);
 void sink_flush_when_full(struct sink *sink);
 void sink_close(struct sink *sink);
 
+/* For making files in, and never through another user's symbolic link. Negative after an error. */
+int open_folder(const char *path);
+
 /* The file holds either the whole text or what it held before. Only its owner can read it. */
 bool replace_file(const char *path, const char *text);

@@ -16,6 +16,15 @@ static const struct probe *probe_at(const struct attachments *attachments, guint
     return ELEMENT(struct probe, attachments->plan->probes, site);
 }
 
+static bool has_action(const struct function *function)
+{
+    FOR_EACH_POINTER (const struct binding, binding, function->bindings)
+        FOR_EACH_POINTER (const struct contract, contract, binding->contracts)
+            if (contract->action)
+                return true;
+    return false;
+}
+
 static struct probe_set *set_for(struct attachments *attachments, const struct function *function)
 {
     /* Tracking needs all of the allocator's probes or none. */
@@ -24,7 +33,7 @@ static struct probe_set *set_for(struct attachments *attachments, const struct f
 
     /* The places where processes wait have the first set, so that nothing else is closed with them.
      */
-    if (!function)
+    if (!function || has_action(function))
         return attachments->sets->pdata[0];
     if (attachments->by_function)
         fresh.name = fresh.serves_allocator ? "the allocator" : function->name;
@@ -195,7 +204,8 @@ int holder_attach(struct attachments *attachments, struct holder *holder,
 
         if (has_site(sites, site))
             add_site(&holder->wanted, site);
-        if (!has_site(sites, site) || has_site(&holder->attached, site) || set->is_shed)
+        if (!has_site(sites, site) || has_site(&holder->attached, site) || set->is_shed ||
+            probe_at(attachments, site)->site.flags & SITE_UNPROBED)
             continue;
         add_site(&holder->attached, site);
         if (holder->is_brief && set->name && !set->was_shed && !set->serves_allocator)

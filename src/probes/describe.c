@@ -71,7 +71,7 @@ static int describe_linked(struct follower *follower, struct tracee *tracee, boo
     if (image->has_gaps && (!tracee->image || !tracee->image->has_gaps))
         __sync_fetch_and_add(&follower->bpf->bss->losses[LOSS_UNPLANNED], 1);
     publish(follower, tracee, image, unloads);
-    return 0;
+    return watch_variables(follower, tracee, image);
 }
 
 int describe(struct follower *follower, struct tracee *tracee, bool is_held)

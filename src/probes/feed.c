@@ -10,6 +10,9 @@
 #include "probes/snapshot.h"
 
 #define ROW_RING_BYTES (16 << 20)
+/* Waking us for each row would cost the target, so rows are fetched at intervals. */
+#define FEED_INTERVAL_NS 5000000
+#define URGENT_INTERVAL_NS 250000 /* while rows that may call for a response keep coming */
 #define TURN_NS 20000000
 #define ROWS_BETWEEN_LOOKS 32 /* at the clock */
 /* How long a row may take from its time stamp to the ring before a timer overtakes it. */
@@ -29,7 +32,7 @@ struct feed {
     uint64_t late_rows;
     int64_t clock; /* up to which timers have fired */
     int64_t turn_end;
-    bool has_backlog, discards_rows;
+    bool has_backlog, discards_rows, is_urgent, awaits_waking;
     bool *has_warned; /* for each measure */
 };
 
@@ -117,6 +120,12 @@ struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
                               bpf->bss->processes[find_slot(bpf->bss->processes, root)].serial,
                               column->label);
     }
+    FOR_EACH_POINTER (const struct measure, measure, network->measures)
+        feed->is_urgent |= feed->ring && is_monitor(measure) &&
+                           (measure->statistic->responses.chosen
+                                ?: measure->temporal ? plan->default_responses
+                                                     : 0) &
+                               ~RESPONSE_LOG;
     feed->values = keep(g_new(struct datum, (size_t)MAX_ROW_COLUMNS * network->streams->len + 1));
 
     feed->engine = engine_new(network, settings->limits, start, settings->listener);
@@ -132,9 +141,28 @@ void feed_free(struct feed *feed)
     engine_free(feed->engine);
 }
 
-bool feed_needs_pumping(const struct feed *feed)
+int64_t feed_due(const struct feed *feed)
 {
-    return feed->network->streams->len > 0;
+    if (!feed->network->streams->len)
+        return 0;
+    return monotonic_ns() + (feed->has_backlog                         ? 0
+                             : feed->is_urgent && !feed->awaits_waking ? URGENT_INTERVAL_NS
+                                                                       : FEED_INTERVAL_NS);
+}
+
+int feed_descriptor(const struct feed *feed)
+{
+    return feed->awaits_waking ? ring_buffer__epoll_fd(feed->ring) : -1;
+}
+
+/* The first row after a quiet moment wakes us. One may slip in before that is asked for. */
+static void take_rows(struct feed *feed)
+{
+    feed->awaits_waking = ring_buffer__consume(feed->ring) == 0 && feed->is_urgent;
+    if (!feed->awaits_waking)
+        return;
+    g_atomic_int_set(&feed->bpf->bss->target.wants_waking, true);
+    feed->awaits_waking = ring_buffer__consume(feed->ring) == 0;
 }
 
 static uint64_t refusals(const struct feed *feed, const struct measure *measure)
@@ -179,7 +207,7 @@ bool feed_pump(struct feed *feed, int64_t horizon)
     feed->turn_end = began + TURN_NS;
     feed->has_backlog = false;
     if (feed->ring)
-        ring_buffer__consume(feed->ring);
+        take_rows(feed);
     if (!feed->has_backlog) {
         feed_note_losses(feed);
         feed->clock = MAX(feed->clock, horizon ?: began - ROW_DELAY_NS);

@@ -6,9 +6,6 @@
 #include "probes/findings.h"
 #include "probes/plan.h"
 
-/* The kernel wakes nobody for a row, so rows are fetched this often. */
-#define FEED_INTERVAL_NS 5000000
-
 struct tracer_bpf;
 struct feed;
 
@@ -28,8 +25,9 @@ struct feed *feed_new(struct tracer_bpf *bpf, const struct plan *plan,
                       const struct feed_settings *settings, int64_t start);
 void feed_free(struct feed *feed);
 
-/* Whether feed_pump has to be called every FEED_INTERVAL_NS. */
-bool feed_needs_pumping(const struct feed *feed);
+/* feed_pump is due at this time, or when the descriptor is readable. 0 and -1 stand for never. */
+int64_t feed_due(const struct feed *feed);
+int feed_descriptor(const struct feed *feed);
 /* Returns whether more rows are waiting. `horizon` is when tracing ended, or 0. */
 bool feed_pump(struct feed *feed, int64_t horizon);
 void feed_note_losses(struct feed *feed);

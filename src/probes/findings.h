@@ -33,13 +33,53 @@ struct found_buffer {
     bool is_allocation;
 };
 
+/* What became of the responses to one violation or flag. */
+struct responded {
+    unsigned asked, applied; /* masks, without log and invoke */
+    bool is_dry, is_prevented;
+    const char *problem; /* why the first one failed; NULL if none did */
+    const char *core;    /* its path */
+};
+
+enum outcome {
+    OUTCOME_APPLIED,
+    OUTCOME_FAILED,
+    OUTCOME_SUPERSEDED,
+    OUTCOME_EXPIRED,
+    OUTCOME_DRY_RUN,
+    OUTCOMES
+};
+
+static inline enum outcome outcome_of(const struct responded *responded, unsigned response)
+{
+    return responded->applied & response ? OUTCOME_APPLIED
+           : responded->is_dry           ? OUTCOME_DRY_RUN
+                                         : OUTCOME_FAILED;
+}
+
+/* How one invocation ended. */
+struct action_report {
+    const struct steering_action *action;
+    const char *cause; /* the name of what invoked it */
+    uint32_t pid, tid; /* each may be 0 */
+    int64_t invoked_ns, time_ns;
+    enum outcome outcome;
+    const char *statement, *problem; /* each may be NULL */
+    struct datum arguments[MAX_ACTION_PARAMETERS];
+};
+
+struct steering_totals {
+    uint64_t prevented;
+    uint64_t responses[RESPONSE_KINDS][OUTCOMES];
+    uint64_t actions[OUTCOMES];
+};
+
 struct violation {
     const struct compiled_check *check;
     uint64_t time_ns, count;
     uint32_t pid, tid, inner_pid;
     const char *comm;
-    enum response response;
-    bool is_killed, is_prevented;
+    struct responded responded;
     GArray *values, *stack;
     guint site; /* its index in the stack */
     struct found_buffer buffer;
@@ -82,6 +122,7 @@ struct totals {
     uint64_t rows, late_rows, flags;
     int64_t end_ns;
     struct verdict_counts verdicts;
+    struct steering_totals steering;
     uint64_t losses[LOSS_CAUSES];
     uint64_t unreturned;
     bool has_exited, is_replay;

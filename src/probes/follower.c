@@ -28,6 +28,7 @@ static struct tracee *add_tracee(struct follower *follower, struct process *proc
 
 static void retire(struct follower *follower, struct tracee *tracee)
 {
+    drop_watches(follower, tracee, NULL);
     tables_hold(&follower->tables, tracee->tables, -1);
     roster_retire(&follower->roster, tracee);
     follower->unswept++;
@@ -103,6 +104,8 @@ static void take_fork(struct follower *follower, const struct notice *notice)
     int error = child->holder
                     ? holder_attach(&follower->attachments, child->holder, &child->image->sites)
                     : 0;
+
+    error = MIN(error, 0) ?: watch_variables(follower, child, child->image);
     if (error < 0 && error != -ESRCH)
         note_failure(follower, child, error);
 }
@@ -183,7 +186,7 @@ static int take_notice(void *context, void *data, size_t size)
     const struct notice *notice = data;
 
     if (notice->signalled_thread)
-        g_hash_table_add(follower->seizure.signalled, GUINT_TO_POINTER(notice->signalled_thread));
+        swallow_signal(&follower->seizure, (pid_t)notice->signalled_thread, SIGURG);
     if (follower->is_done)
         return 0;
     g_mutex_lock(&follower->lock);
@@ -286,6 +289,7 @@ static bool report_attaching(pid_t pid, int error)
         return fail("process %d exited while contrace was attaching to it", pid);
     return fail("cannot place probes in process %d: %s%s", pid, strerror(-error),
                 error == -EACCES || error == -EPERM ? "; this kernel wants CAP_SYS_ADMIN for that"
+                : error == -ENOSPC                  ? "; a debugger may be using its watchpoints"
                                                     : "");
 }
 
@@ -397,24 +401,13 @@ void follower_review(struct follower *follower)
     sweep_when_due(follower);
 }
 
-bool follower_signal(struct follower *follower, pid_t pid, uint32_t serial, int number)
-{
-    g_mutex_lock(&follower->lock);
-
-    uint32_t slot = find_slot(follower->bpf->bss->processes, pid);
-    const struct tracee *tracee = follower->roster.by_slot[slot];
-    bool is_sent = tracee && pid > 1 && !state_of(follower, slot)->is_spared &&
-                   (!serial || tracee->first_serial <= serial) &&
-                   pidfd_send_signal(tracee->process->pidfd, number, NULL, 0) == 0;
-    g_mutex_unlock(&follower->lock);
-    return is_sent;
-}
-
 void follower_stop(struct follower *follower)
 {
     if (follower->is_done || !follower->attachments.sets)
         return;
     follower->is_done = true;
+    FOR_EACH_TRACEE (tracee, &follower->roster.live)
+        drop_watches(follower, tracee, NULL);
     detach_all(&follower->attachments);
 }
 

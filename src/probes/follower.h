@@ -18,6 +18,7 @@ struct follower {
     struct installer installer;
     struct table_store tables;
     struct attachments attachments;
+    int watch_program;
 
     GMutex lock; /* for the plan, the modules and the roster, which records are named from */
     struct roster roster;
@@ -50,12 +51,14 @@ void follower_review(struct follower *follower);
 void follower_stop(struct follower *follower);
 void follower_free(struct follower *follower);
 
-/* For a process that was running at `serial`, or with 0 at any time. False if it must be spared, or
- * is gone. */
-bool follower_signal(struct follower *follower, pid_t pid, uint32_t serial, int number);
-
 /* describe.c: tells the kernel what the tracee has now. 0 or a negative errno. */
 int describe(struct follower *follower, struct tracee *tracee, bool is_held);
+/* watchpoints.c. The first gives 0 or a negative errno. */
+int watch_variables(struct follower *follower, struct tracee *tracee, const struct image *image);
+/* All but those of that image, unless it is NULL. */
+void drop_watches(struct follower *follower, struct tracee *tracee, const struct image *kept);
+/* A watchpoint that serves only actions is off while none waits. */
+void await_writes(struct follower *follower, struct tracee *tracee, bool is_awaited);
 /* sweep.c: has the heap blocks and open calls of ended programs taken out of the kernel's maps. */
 void sweep_when_due(struct follower *follower);
 

@@ -15,10 +15,8 @@ static uint32_t install_code(struct installer *installer, const GArray *ops)
 static struct kernel_check finish_check(const struct installer *installer,
                                         struct compiled_check *check)
 {
-    if ((check->contract->responses.strongest ?: installer->default_response) == RESPONSE_KILL)
-        check->kernel.flags |= CHECK_KILLS;
-    if (is_suppressed(installer->suppressions, check->contract->name, check->function, NULL))
-        check->kernel.flags |= CHECK_SUPPRESSED;
+    check->kernel.is_suppressed =
+        is_suppressed(installer->suppressions, check->contract->name, check->function, NULL);
     return check->kernel;
 }
 

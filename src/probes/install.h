@@ -7,7 +7,7 @@
 struct installer {
     struct tracer_bpf__bss *kernel;
     struct plan *plan;
-    enum response default_response;
+
     const GArray *suppressions;
     guint ops, bindings, checks, literals, sites, site_sets, blind_spots; /* so far */
 };

@@ -13,9 +13,10 @@
 _Static_assert(sizeof(struct in_kernel_bpf__bss) == sizeof(struct tracer_bpf__bss) &&
                    SAME_PLACE(target) && SAME_PLACE(processes) && SAME_PLACE(sites) &&
                    SAME_PLACE(bindings) && SAME_PLACE(checks) && SAME_PLACE(code) &&
-                   SAME_PLACE(literals) && SAME_PLACE(losses) && SAME_PLACE(omissions) &&
-                   SAME_PLACE(statistics) && SAME_PLACE(last_piece) && SAME_PLACE(cell_quotas) &&
-                   SAME_PLACE(piece_quotas) && SAME_PLACE(empty_cell) && SAME_PLACE(chunk_hints),
+                   SAME_PLACE(literals) && SAME_PLACE(losses) && SAME_PLACE(halt_cells) &&
+                   SAME_PLACE(omissions) && SAME_PLACE(statistics) && SAME_PLACE(last_piece) &&
+                   SAME_PLACE(cell_quotas) && SAME_PLACE(piece_quotas) && SAME_PLACE(empty_cell) &&
+                   SAME_PLACE(chunk_hints),
                "the two objects share their variables");
 
 /* With the maps of the original, and no program chosen. */
@@ -28,6 +29,8 @@ static struct in_kernel_bpf *open_twin(struct kernel_links *links)
         return NULL;
     g_ptr_array_add(links->objects, twin);
     twin->rodata->uses_events = links->original->rodata->uses_events;
+    twin->rodata->uses_halts = links->original->rodata->uses_halts;
+    twin->rodata->uses_actions = links->original->rodata->uses_actions;
     twin->rodata->sees_kernels_pids = links->original->rodata->sees_kernels_pids;
     bpf_object__for_each_program (program, twin->obj)
         bpf_program__set_autoload(program, false);
@@ -173,6 +176,15 @@ bool kernel_links_attach(struct kernel_links *links, struct tracer_bpf *original
     FOR_EACH_POINTER (const struct function, function, plan->functions)
         if (!function->module && !attach_function(links, function))
             return false;
+    FOR_EACH_POINTER (const struct contract, contract, plan->specification->contracts) {
+        int program = contract->point.kind == POINT_WRITE
+                          ? shared_program(links, &links->writes, "on_write")
+                          : 0;
+
+        if (program < 0)
+            return fail("the kernel refused the program for watchpoints (%s); -v shows why",
+                        strerror(-program));
+    }
     return true;
 }
 

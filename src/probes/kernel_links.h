@@ -7,7 +7,7 @@
 struct kernel_links {
     struct tracer_bpf *original; /* whose maps they use */
     GPtrArray *objects;
-    struct bpf_program *kprobes, *tracepoints; /* each NULL until it is needed */
+    struct bpf_program *kprobes, *tracepoints, *writes; /* each NULL until it is needed */
     GArray *links;
 };
 

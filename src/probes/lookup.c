@@ -89,7 +89,7 @@ static void add_overloads(struct module *module, const char *name, GArray *defin
     }
 }
 
-static GArray *find_by_name(const struct process *process, const char *name)
+GArray *find_by_name(const struct process *process, const char *name)
 {
     GArray *definitions = keep_array(sizeof(struct definition));
 
@@ -160,6 +160,8 @@ const char *describe_absence(const struct process *process, const struct probe_p
     struct module *library = point->library ? find_library(process, point->library) : NULL;
     struct suggestion suggestion = {.typed = point->library ?: point->label};
 
+    if (point->variable)
+        return describe_missing_variable(process, point);
     if (point->kind != POINT_USDT && (library || !point->library))
         return describe_missing_function(process, point, library);
     FOR_EACH_POINTER (struct module, module, process->modules) {
@@ -181,7 +183,7 @@ bool looks_misspelt(const struct process *process, const struct probe_point *poi
     struct suggestion suggestion = {.typed = point->name};
 
     if (point->library || point->kind != POINT_FUNCTION)
-        return false;
+        return !is_probed(point->kind) && strstr(describe_absence(process, point), "did you mean");
     FOR_EACH_POINTER (struct module, module, process->modules) {
         const GArray *symbols = module_symbols(module)->defined;
 
@@ -256,6 +258,8 @@ GArray *find_definitions(const struct process *process, const struct contract *c
 {
     const struct probe_point *point = &contract->point;
     GArray *definitions = keep_array(sizeof(struct definition));
+    if (!is_probed(point->kind))
+        return add_variable(process, contract, definitions) ? definitions : NULL;
     if (point->kind == POINT_USDT) {
         FOR_EACH_POINTER (struct module, module, process->modules)
             add_usdt_probes(module, point, definitions);

@@ -19,6 +19,9 @@ struct definition {
 /* What the target's calls to `name` reach through linking, in each version that it uses. */
 GArray *find_linked_function(const struct process *process, const char *name);
 
+/* The program's own function, or else what it links to, or else any of that name. */
+GArray *find_by_name(const struct process *process, const char *name);
+
 /* For a point in user space. NULL after an error. */
 GArray *find_definitions(const struct process *process, const struct contract *contract);
 /* Whether the program has a function of almost that name. */
@@ -28,3 +31,9 @@ const char *describe_absence(const struct process *process, const struct probe_p
 
 /* The optimiser's copies of the function, such as name.constprop.0; NULL if there are none. */
 const char *find_clone(const struct process *process, const char *name);
+
+/* lookup_variable.c: for the points that are not code. False after an error. */
+bool add_variable(const struct process *process, const struct contract *contract,
+                  GArray *definitions);
+const char *describe_missing_variable(const struct process *process,
+                                      const struct probe_point *point);

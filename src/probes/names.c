@@ -159,8 +159,31 @@ static void suggest_global(const struct environment *environment, struct suggest
     }
 }
 
+static const char *find_callee(const struct environment *environment, const char *name,
+                               bool needs_thread, struct callee *found)
+{
+    const struct process *process = names_of(environment)->process;
+    const GArray *definitions = find_by_name(process, name);
+    const struct definition *function = LAST_ELEMENT(struct definition, definitions);
+
+    if (!function || !function->entry)
+        return describe_absence(process, &(struct probe_point){.name = name});
+    *found = (struct callee){
+        {&type_any, false, value_unsigned(function->entry), function->module->number},
+        function->entry == function->symbol ? dwarf_signature(function->module, function->entry)
+                                            : NULL};
+    if (module_is_go(process->executable))
+        return "contrace cannot make a call in a Go program, whose stacks may be too small";
+    if (definitions->len > 1 && !module_is_libc(function->module))
+        return "the target has several functions of this name";
+    if (needs_thread && !find_linked_function(process, "pthread_create")->len)
+        return "the target cannot start a thread; give the action a point, such as 'before call "
+               "FUNCTION'";
+    return NULL;
+}
+
 struct target_names target_names(const struct process *process, const struct definition *function)
 {
     return (struct target_names){
-        {find_signature, find_type, find_global, suggest_global}, process, function};
+        {find_signature, find_type, find_global, suggest_global, find_callee}, process, function};
 }

@@ -51,6 +51,8 @@ static bool uses_fits(const struct specification *specification, const struct ne
     FOR_EACH_POINTER (const struct contract, contract, specification->contracts)
         FOR_EACH (struct check, check, contract->checks)
             is_used |= has_fits(check->condition);
+    FOR_EACH_POINTER (const struct steering_action, action, specification->actions)
+        is_used |= has_fits(action->guard);
     FOR_EACH (struct stream, stream, network->streams) {
         is_used |= has_fits(stream->event->condition);
         FOR_EACH (struct field, field, stream->event->fields)
@@ -72,7 +74,7 @@ bool plan_begin(struct plan *plan, const struct network *network)
     struct image kernel = {keep_list()};
     struct definition definition;
 
-    plan->program = program_new(network);
+    plan->program = program_new(network, plan->default_responses);
     plan->program.uses_fits = uses_fits(plan->specification, network);
     plan->bindings = keep_list();
     plan->functions = keep_list();
@@ -83,6 +85,11 @@ bool plan_begin(struct plan *plan, const struct network *network)
     plan->probes = keep_array(sizeof(struct probe));
     plan->blind_spots = keep_list();
     FOR_EACH_POINTER (const struct contract, contract, plan->specification->contracts) {
+        if (contract->point.kind == POINT_WRITE && plan->is_wide) {
+            span_error(contract->point.span, "a variable can be watched only with -p or --, since "
+                                             "each thread needs a watchpoint");
+            return false;
+        }
         program_subject(&plan->program, (struct subject){contract, contract->point.label});
         plan->has_uprobes |= !is_kernel_point(&contract->point);
         if (!is_kernel_point(&contract->point))
@@ -107,6 +114,30 @@ bool plan_needs_layouts(const struct plan *plan)
     return plan->has_uprobes;
 }
 
+bool plan_responds(const struct plan *plan)
+{
+    return plan->specification->actions->len ||
+           (named_responses(plan->specification) | plan->default_responses) & ~RESPONSE_LOG;
+}
+
+bool only_steers(const struct binding *binding)
+{
+    FOR_EACH_POINTER (const struct contract, contract, binding->contracts)
+        if (!contract->action)
+            return false;
+    return true;
+}
+
+static bool can_watch_all(const struct image *image)
+{
+    int count = 0;
+
+    FOR_EACH_POINTER (const struct function, function, image->functions)
+        count += function->kind == POINT_WRITE;
+    return count <= MAX_WATCHES ||
+           fail("the processor can watch at most %d variables, not %d", MAX_WATCHES, count);
+}
+
 static bool find_functions(struct plan *plan, const struct process *process, struct image *image)
 {
     FOR_EACH_POINTER (const struct contract, contract, plan->specification->contracts) {
@@ -127,7 +158,7 @@ static bool find_functions(struct plan *plan, const struct process *process, str
         }
     }
     plan_allocator(plan, process, image);
-    return true;
+    return !plan->is_strict || can_watch_all(image);
 }
 
 /* Replaces the image's drafts of functions with those that are planned. */

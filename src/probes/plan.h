@@ -84,6 +84,7 @@ struct plan {
     /* Of the first target, and 0 with --cgroup and --all. */
     pid_t root;
     const struct module *first_executable; /* the one that contracts' addresses are in */
+    unsigned default_responses;
     const struct image *first_image;
 
     struct program program;
@@ -114,6 +115,10 @@ void plan_waits(struct plan *plan, struct process *process, struct site_set *sit
 enum risk process_risk(const struct plan *plan, const struct process *process);
 /* Whether anything needs to know where a process has its modules. */
 bool plan_needs_layouts(const struct plan *plan);
+/* Whether it has an action, or a response other than log. */
+bool plan_responds(const struct plan *plan);
+/* Whether it has nothing but actions there, so that its calls are not counted. */
+bool only_steers(const struct binding *binding);
 
 /* plan_missing.c */
 

@@ -71,7 +71,9 @@ bool compile_bindings(struct plan *plan, const struct process *process,
                                   environment))
                 return false;
         if (!compile_events(&plan->program, &binding->routine, binding->contracts, definition->name,
-                            environment))
+                            environment) ||
+            !compile_actions(&plan->program, &binding->routine, binding->contracts,
+                             definition->name, environment))
             return false;
         if (function->kind == POINT_FUNCTION &&
             !module_is_libc_at(definition->module, definition->entry))

@@ -39,8 +39,10 @@ static void place_module(const struct module_plan *part)
     FOR_EACH_POINTER (struct function, function, part->functions) {
         struct placement *placement = &function->placement;
 
-        FOR_EACH_POINTER (struct binding, binding, function->bindings)
+        FOR_EACH_POINTER (struct binding, binding, function->bindings) {
             placement->used_arguments |= binding->routine.used_arguments;
+            placement->precedes_reads |= (binding->routine.flags & BINDING_STEERS_AT_ENTRY) != 0;
+        }
         placement->needs_return_address_on_top = function->return_method == RETURN_BY_SWAP;
         if (function->kind == POINT_FUNCTION) {
             g_ptr_array_add(placements, placement);
@@ -62,13 +64,28 @@ static void place_module(const struct module_plan *part)
         place_probes(part->module, placements);
 }
 
+/* A call that began while the probe was idle would return unseen, so this is for entries only. */
+static bool can_idle(const struct function *function)
+{
+    FOR_EACH_POINTER (const struct binding, binding, function->bindings)
+        if (!only_steers(binding))
+            return false;
+    return !function->allocator && function->return_method == RETURN_UNWATCHED &&
+           !function->placement.side_entrances->len;
+}
+
 static bool add_entry_probe(struct plan *plan, struct function *function)
 {
-    static const uint16_t flags_of_kinds[] = {
-        [POINT_USDT] = SITE_INLINE, [POINT_SYSTEM_CALL] = SITE_SYSTEM_CALL, [POINT_TRACEPOINT] = 0};
+    static const uint16_t flags_of_kinds[] = {[POINT_USDT] = SITE_INLINE,
+                                              [POINT_WRITE] = SITE_UNPROBED,
+                                              [POINT_NOWHERE] = SITE_UNPROBED,
+                                              [POINT_SYSTEM_CALL] = SITE_SYSTEM_CALL,
+                                              [POINT_TRACEPOINT] = 0};
     const struct placement *placement = &function->placement;
 
-    if (function->module && !can_probe(function->module, placement->address))
+    bool has_instruction = function->module && is_probed(function->kind);
+
+    if (has_instruction && !can_probe(function->module, placement->address))
         return fail(
             "the kernel cannot probe %s, which starts with a vector or invalid instruction; probe "
             "its caller",
@@ -79,7 +96,9 @@ static bool add_entry_probe(struct plan *plan, struct function *function)
     site->flags =
         SITE_ENTRY | flags_of_kinds[function->kind] |
         (function->return_method == RETURN_BY_SWAP ? SITE_RETURN_PROBE : 0) |
-        (function->aliases->len ? SITE_SHARED : 0) | (function->forwards ? SITE_FORWARDS : 0) |
+        (has_instruction ? effects_at(function->module, placement->address) : 0) |
+        (can_idle(function) ? SITE_ONLY_STEERS : 0) | (function->aliases->len ? SITE_SHARED : 0) |
+        (function->forwards ? SITE_FORWARDS : 0) |
         (function->module && module_is_libc_at(function->module, placement->entry) ? SITE_IN_LIBC
                                                                                    : 0);
     if (function->bindings->len)
@@ -102,7 +121,7 @@ static void add_side_entrance(struct plan *plan, const struct module_plan *part,
         add_probe(plan, function->module, address, function);
 
     struct probe *probe = ELEMENT(struct probe, plan->probes, site);
-    probe->site.flags |= SITE_SIDE_ENTRANCE;
+    probe->site.flags = (probe->site.flags | SITE_SIDE_ENTRANCE) & ~SITE_ONLY_STEERS;
     probe->site.leads_to = function->site;
     probe->function = function;
 }

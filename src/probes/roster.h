@@ -14,7 +14,8 @@ struct tracee {
     struct process_tables tables;
     struct holder *holder; /* NULL with --cgroup and --all */
     int64_t cpu_ns;
-    bool was_seen_loading, is_root;
+    bool was_seen_loading, is_root, awaits_write;
+    GArray *watchpoints[MAX_WATCHES]; /* a descriptor for each thread */
     GList link;
 };
 

@@ -96,7 +96,8 @@ struct totals count_totals(const struct plan *plan, struct symbolizer *symbolize
         sum_over_cpus(call_map, binding->index, &counts, sizeof(counts));
         totals.unreturned += counts.awaited - counts.returns;
         FOR_EACH_POINTER (const char, name, binding->names)
-            add_calls(totals.calls, name, counts.entries);
+            if (!only_steers(binding))
+                add_calls(totals.calls, name, counts.entries);
     }
     for (guint i = 0; i < plan->program.checks->len; i++) {
         struct check_totals check = {.check =

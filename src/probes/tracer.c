@@ -16,6 +16,7 @@
 #define TRACKED_BLOCKS (1 << 20)
 #define TRACKED_BLOCK_GROUPS (1 << 19)
 #define MESSAGES_A_TURN 256 /* so that a flood cannot keep rows waiting */
+#define HALT_RING_BYTES (4 << 20)
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
 struct tracer {
@@ -69,7 +70,13 @@ static void *load_programs(void *context)
     size_statistic_maps(bpf, program->network, tracer->settings.feed.limits.capacity);
     size_row_ring(bpf, program->network);
     bpf->rodata->uses_fits = program->uses_fits;
-    bpf->rodata->uses_events = program->network->streams->len > 0;
+    bpf->rodata->uses_actions = tracer->plan->specification->actions->len > 0;
+    bpf->rodata->uses_events = program->network->streams->len > 0 || bpf->rodata->uses_actions;
+    if ((bpf->rodata->uses_halts = plan_responds(tracer->plan))) {
+        bpf_map__set_max_entries(bpf->maps.halts, HALT_RING_BYTES);
+        bpf_map__set_max_entries(bpf->maps.invocations,
+                                 MAX_PROCESSES * tracer->plan->specification->actions->len + 1);
+    }
     bpf->rodata->measures_cost = tracer->settings.budget > 0;
     bpf->rodata->sees_kernels_pids = tracer->pid_namespace == FIRST_PID_NAMESPACE;
     tracer->load_error = -tracer_bpf__load(bpf);
@@ -112,18 +119,24 @@ static void describe_target(struct tracer *tracer)
     };
 }
 
-static int pass_on_violation(void *context, void *data, size_t size)
+void tracer_pass_on(struct tracer *tracer, const struct violation_message *message,
+                    struct responded responded)
 {
-    struct tracer *tracer = context;
-    const struct violation_message *message = data;
-
     g_mutex_lock(&tracer->follower.lock);
     struct violation violation = symbolize_violation(
         &tracer->symbolizer,
         ELEMENT(struct compiled_check, tracer->plan->program.checks, message->key.check), message);
     g_mutex_unlock(&tracer->follower.lock);
+    violation.responded = responded;
     tracer->settings.on_violation(&violation, tracer->settings.feed.listener.context);
     violation_free(&violation);
+}
+
+static int pass_on_violation(void *context, void *message, size_t size)
+{
+    struct tracer *tracer = context;
+
+    tracer_pass_on(tracer, message, (struct responded){0});
     return --tracer->messages_left > 0 ? 0 : -EAGAIN;
 }
 
@@ -151,8 +164,7 @@ bool tracer_attach(struct tracer *tracer)
     if (error)
         return fail("cannot set up the kernel's side: %s; -v shows more", strerror(-error));
     follower->installer =
-        (struct installer){tracer->bpf->bss, tracer->plan, tracer->settings.default_response,
-                           tracer->settings.suppressions};
+        (struct installer){tracer->bpf->bss, tracer->plan, tracer->settings.suppressions};
     attachments_init(&follower->attachments, tracer->bpf, tracer->plan, tracer->has_multi_links,
                      tracer->settings.budget > 0);
     if (tracer->settings.budget > 0 && tracer->plan->has_uprobes &&
@@ -162,6 +174,8 @@ bool tracer_attach(struct tracer *tracer)
     bool is_attached = kernel_links_attach(&tracer->kernel_links, tracer->bpf, tracer->plan);
     g_array_append_vals(follower->attachments.other_links, tracer->kernel_links.links->data,
                         tracer->kernel_links.links->len);
+    follower->watch_program =
+        tracer->kernel_links.writes ? bpf_program__fd(tracer->kernel_links.writes) : -1;
     return is_attached && follower_attach(follower);
 }
 

@@ -5,7 +5,7 @@
 #include "probes/follower.h"
 
 struct tracer_settings {
-    enum response default_response;
+
     const GArray *suppressions;
     double budget; /* a share of the target's time, or 0 */
     bool show_data, dry_run, verbose;
@@ -24,6 +24,9 @@ struct feed *tracer_activate(struct tracer *tracer, int64_t start);
 /* Readable when tracer_consume has work. */
 int tracer_descriptor(const struct tracer *tracer);
 void tracer_consume(struct tracer *tracer);
+/* Names its addresses, and hands it to on_violation. */
+void tracer_pass_on(struct tracer *tracer, const struct violation_message *message,
+                    struct responded responded);
 
 /* "function file:line" for a return address, or NULL for what is not code. */
 const char *tracer_name_address(uint64_t address, void *tracer);

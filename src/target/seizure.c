@@ -14,8 +14,8 @@
 
 #define STOPS_A_TURN 64
 #define OPTIONS                                                                                    \
-    (long)(PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK)
-#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+    (long)(PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |   \
+           PTRACE_O_TRACESYSGOOD)
 
 static const char *const forkers[] = {"fork", "_Fork", "vfork", "clone", "daemon", "forkpty", NULL};
 static const char *const loaders[] = {
@@ -130,30 +130,70 @@ static bool is_ignored(pid_t thread, int number)
                                  (by_default & ~status_field(thread, "\nSigCgt:", 16)));
 }
 
-static void resume(struct seizure *seizure, pid_t thread, int status)
+bool interrupt_thread(pid_t pid, pid_t thread)
+{
+    /* It may be ours already. */
+    seize_thread(pid, thread);
+    return ptrace(PTRACE_INTERRUPT, thread, NULL, NULL) == 0;
+}
+
+bool is_zombie(pid_t thread)
+{
+    return !status_field(thread, "\nFDSize:", 10);
+}
+
+bool is_plain_stop(int status)
+{
+    return status >> 8 == PTRACE_EVENT_STOP;
+}
+
+void swallow_signal(struct seizure *seizure, pid_t thread, int number)
+{
+    g_hash_table_insert(seizure->signalled, GINT_TO_POINTER(thread), GINT_TO_POINTER(number));
+}
+
+static bool is_needed(const struct seizure *seizure, pid_t thread, enum wish wish)
+{
+    return (wish && wish != WISH_FREED) ||
+           seizure->needs_hold(seizure->context, (pid_t)status_field(thread, "\nTgid:", 10));
+}
+
+static void claim_stop(pid_t thread)
+{
+    waitid(P_PID, thread, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
+}
+
+void seizure_resume(struct seizure *seizure, pid_t thread, int status)
 {
     int number = status & 0xff, event = status >> 8;
 
-    seizure->on_stop(seizure->context);
     /* After an exec that changed its id, the kernel takes no request until the stop is claimed. */
-    if (event == PTRACE_EVENT_EXEC)
-        waitid(P_PID, thread, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
-    if (event == PTRACE_EVENT_STOP && number != SIGTRAP) {
-        ptrace(PTRACE_LISTEN, thread, NULL, NULL); /* job control has stopped it */
+    if (event == PTRACE_EVENT_EXEC || is_plain_stop(status))
+        claim_stop(thread);
+    enum wish wish =
+        seizure->consult ? seizure->consult(seizure->steerer, thread, status) : WISH_NONE;
+    enum __ptrace_request going_on = wish == WISH_CALLS ? PTRACE_SYSCALL : PTRACE_CONT;
+
+    if (wish == WISH_STOPPED && is_plain_stop(status))
+        return;
+    if (wish == WISH_STOPPED)
+        ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+    if (is_plain_stop(status) && number != SIGTRAP) {
+        /* Job control has stopped it, and it stays so either way. */
+        ptrace(wish == WISH_FREED ? PTRACE_DETACH : PTRACE_LISTEN, thread, NULL, NULL);
         return;
     }
-    if (event ||
-        (number == SIGURG && g_hash_table_remove(seizure->signalled, GINT_TO_POINTER(thread)))) {
-        ptrace(seizure->needs_hold(seizure->context, (pid_t)status_field(thread, "\nTgid:", 10))
-                   ? PTRACE_CONT
-                   : PTRACE_DETACH,
-               thread, NULL, NULL);
-        return;
-    }
-    /* Without ptrace, a signal that is ignored would have woken nobody. */
-    if (was_interrupted(thread) && is_ignored(thread, number))
+    bool is_ours = event || number == SYSTEM_CALL_STOP ||
+                   (number == GPOINTER_TO_INT(g_hash_table_lookup(seizure->signalled,
+                                                                  GINT_TO_POINTER(thread))) &&
+                    g_hash_table_remove(seizure->signalled, GINT_TO_POINTER(thread)));
+
+    /* Without ptrace, neither our stop nor a signal that is ignored would have woken it. */
+    if ((is_plain_stop(status) || !is_ours) && was_interrupted(thread) &&
+        (is_ours || is_ignored(thread, number)))
         restart_call(thread);
-    ptrace(PTRACE_CONT, thread, NULL, (long)number);
+    ptrace(!is_ours || is_needed(seizure, thread, wish) ? going_on : PTRACE_DETACH, thread, NULL,
+           is_ours ? 0L : (long)number);
 }
 
 void seizure_serve(struct seizure *seizure)
@@ -168,9 +208,12 @@ void seizure_serve(struct seizure *seizure)
         if (waitid(P_ALL, 0, &stop, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 || !stop.si_pid)
             return;
         if (stop.si_code == CLD_TRAPPED) {
-            resume(seizure, stop.si_pid, stop.si_status);
+            seizure->on_stop(seizure->context);
+            seizure_resume(seizure, stop.si_pid, stop.si_status);
         } else {
             waitpid(stop.si_pid, NULL, __WALL);
+            if (seizure->consult)
+                seizure->consult(seizure->steerer, stop.si_pid, THREAD_EXITED);
         }
     }
     raise(SIGCHLD);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "shared/sites.h"
 #include "target/symbols.h"
 #include "x86/decode.h"
 #include "x86/frames.h"
@@ -23,7 +24,7 @@ static const struct {
 struct block {
     int holds[GENERAL_REGISTERS]; /* an argument's number, or NOT_AN_ARGUMENT */
     uint32_t stack_used;
-    bool only_landing_pad;
+    bool only_landing_pad, may_read;
 };
 
 static bool is_emulated(const struct instruction *instruction)
@@ -57,6 +58,33 @@ bool can_probe(const struct module *module, uint64_t address)
            instruction.info.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY;
 }
 
+uint16_t effects_at(const struct module *module, uint64_t address)
+{
+    struct instruction instruction;
+    bool reads = false, can_be_undone = true;
+
+    if (!decode_instruction(module, address, &instruction) || is_emulated(&instruction))
+        return 0;
+    for (int i = 0; i < instruction.info.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &instruction.operands[i];
+        bool is_read = operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ,
+             is_written = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+        bool is_memory =
+            operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base != ZYDIS_REGISTER_RSP;
+
+        if (is_memory && is_written)
+            return SITE_WRITES;
+        reads |= is_memory && is_read;
+        /* A probe sees only the general registers and the flags. */
+        if (is_read && is_written && operand->visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN)
+            can_be_undone &= operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                             general_register(operand->reg.value) >= 0;
+    }
+    if (instruction.info.meta.category == ZYDIS_CATEGORY_SYSCALL)
+        return SITE_WRITES;
+    return reads && can_be_undone ? SITE_REREADS : 0;
+}
+
 /* Other memory could fault before the probe, or be what the check has to read or protect. */
 static bool is_harmless_access(const struct block *block, const ZydisDecodedOperand *operand)
 {
@@ -67,8 +95,9 @@ static bool is_harmless_access(const struct block *block, const ZydisDecodedOper
     if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
         return operand->mem.base == ZYDIS_REGISTER_RSP &&
                operand->mem.disp.value + operand->size / 8 <= block->stack_used;
-    return operand->mem.base == ZYDIS_REGISTER_RSP || operand->mem.base == ZYDIS_REGISTER_RIP ||
-           operand->mem.base == ZYDIS_REGISTER_NONE;
+    return operand->mem.base == ZYDIS_REGISTER_RSP ||
+           (block->may_read &&
+            (operand->mem.base == ZYDIS_REGISTER_RIP || operand->mem.base == ZYDIS_REGISTER_NONE));
 }
 
 static bool is_whole_register(const ZydisDecodedOperand *operand)
@@ -110,7 +139,7 @@ static const char *pass_over(struct block *block, const struct instruction *inst
             !(operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
             continue;
         int written = general_register(operands[i].reg.value);
-        if (written == RSP || written == RBP)
+        if (written == RSP || written == RBP || written == RBX || written > R11)
             return "it changes the frame before any emulated instruction";
         if (written >= 0)
             block->holds[written] = copied;
@@ -165,6 +194,8 @@ static const char *find_emulated(struct module *module, struct placement *placem
 {
     struct instruction instruction = {.next = placement->entry};
     struct block block = entry_block();
+
+    block.may_read = !placement->precedes_reads;
 
     for (;;) {
         if (instruction.next - placement->entry > MAX_BLOCK_BYTES ||

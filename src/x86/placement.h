@@ -14,6 +14,7 @@ struct placement {
     uint8_t used_arguments;
     bool needs_return_address_on_top;
     bool has_jump_table;
+    bool precedes_reads; /* an action may change what they read */
 
     /* Answered. */
     uint64_t address;
@@ -34,3 +35,6 @@ void place_at_entry(struct placement *placement);
 bool is_emulated_at(const struct module *module, uint64_t address);
 /* The kernel refuses to probe some instructions, or on some versions mistakes their length. */
 bool can_probe(const struct module *module, uint64_t address);
+/* SITE_REREADS, SITE_WRITES or neither: what the instruction does before the thread can be stopped.
+ */
+uint16_t effects_at(const struct module *module, uint64_t address);

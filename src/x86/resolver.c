@@ -11,7 +11,7 @@
 
 struct machine {
     const struct process *process;
-    uint64_t bias;
+    uint64_t bias, thread_pointer;
     uint64_t registers[GENERAL_REGISTERS];
     uint64_t stack[STACK_WORDS];
     bool zero, sign, carry, overflow;
@@ -55,9 +55,11 @@ static uint64_t read_operand(struct machine *machine, int index)
         return operand->imm.value.u;
     if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
         return low_bits(read_register(machine, operand->reg.value), operand->size);
-    machine->stuck |= operand->size > 64 || operand->mem.segment == ZYDIS_REGISTER_FS ||
-                      !process_read(machine->process, effective_address(machine, operand), &value,
-                                    operand->size / 8);
+    uint64_t segment = operand->mem.segment == ZYDIS_REGISTER_FS ? machine->thread_pointer : 0;
+
+    machine->stuck |= operand->size > 64 ||
+                      !process_read(machine->process, segment + effective_address(machine, operand),
+                                    &value, operand->size / 8);
     return value;
 }
 
@@ -205,12 +207,12 @@ static uint64_t code_address(const struct process *process, const struct module 
     return load && load->p_flags & PF_X ? address : 0;
 }
 
-uint64_t interpret_resolver(const struct process *process, const struct module *module,
-                            uint64_t resolver)
+uint64_t interpret_function(const struct process *process, const struct module *module,
+                            uint64_t entry, uint64_t thread_pointer)
 {
-    struct machine machine = {
-        .process = process, .bias = process_bias(process, module), .registers[RSP] = STACK_TOP};
-    uint64_t at = resolver;
+    struct machine machine = {process, process_bias(process, module), thread_pointer,
+                              .registers[RSP] = STACK_TOP};
+    uint64_t at = entry;
 
     for (int steps = 0; at; steps++) {
         if (steps == MAX_STEPS || !decode_instruction(module, at, &machine.instruction))
@@ -219,7 +221,13 @@ uint64_t interpret_resolver(const struct process *process, const struct module *
         if (machine.stuck)
             return 0;
     }
-    return code_address(process, module, machine.registers[RAX]);
+    return machine.registers[RAX];
+}
+
+uint64_t interpret_resolver(const struct process *process, const struct module *module,
+                            uint64_t resolver)
+{
+    return code_address(process, module, interpret_function(process, module, resolver, 0));
 }
 
 /* A slot that is not bound yet leads back into its own module's PLT. */

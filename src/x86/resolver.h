@@ -13,3 +13,6 @@ uint64_t resolve_ifunc(const struct process *process, struct module *module, uin
  */
 uint64_t interpret_resolver(const struct process *process, const struct module *module,
                             uint64_t resolver);
+/* The same for any simple function without arguments, as one thread would run it. */
+uint64_t interpret_function(const struct process *process, const struct module *module,
+                            uint64_t entry, uint64_t thread_pointer);

@@ -4,20 +4,50 @@
 #include <stddef.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/user.h>
 
+#define ERESTARTSYS 512L
 #define ERESTARTNOHAND 514L
+#define ERESTART_RESTARTBLOCK 516L
+#define SYSCALL_BYTES 2
+/* Newer kernels enter probes by these, and leave the program's own value as the result. */
+#define SYS_URETPROBE 335
+#define SYS_UPROBE 336
+
+static bool can_repeat(long number)
+{
+    /* close has done its work even when it is cut short. */
+    return number >= 0 && number != SYS_close && number != SYS_URETPROBE && number != SYS_UPROBE;
+}
 
 bool was_interrupted(pid_t thread)
 {
-    struct user_regs_struct registers;
+    thread_registers registers;
 
-    /* close has done its work even then. */
-    return ptrace(PTRACE_GETREGS, thread, NULL, &registers) == 0 && (long)registers.orig_rax >= 0 &&
-           registers.orig_rax != SYS_close && (long)registers.rax == -EINTR;
+    return get_registers(thread, &registers) && can_repeat(call_number(&registers)) &&
+           call_result(&registers) == -EINTR;
 }
 
 void restart_call(pid_t thread)
 {
-    ptrace(PTRACE_POKEUSER, thread, offsetof(struct user_regs_struct, rax), -ERESTARTNOHAND);
+    ptrace(PTRACE_POKEUSER, thread, offsetof(thread_registers, rax), -ERESTARTNOHAND);
+}
+
+bool was_blocked(const thread_registers *registers)
+{
+    long error = -call_result(registers);
+
+    return can_repeat(call_number(registers)) &&
+           (error == EINTR || (error >= ERESTARTSYS && error <= ERESTART_RESTARTBLOCK));
+}
+
+bool rewind_call(thread_registers *registers)
+{
+    if (call_number(registers) == SYS_restart_syscall)
+        return false;
+    if (was_blocked(registers)) {
+        registers->rax = registers->orig_rax;
+        registers->rip -= SYSCALL_BYTES;
+    }
+    registers->orig_rax = -1;
+    return true;
 }

@@ -1,10 +1,15 @@
-/* System calls that a signal has cut short, in a thread that ptrace has stopped for that signal. */
+/* System calls that a signal or ptrace has cut short, in a thread that ptrace has stopped. */
 #pragma once
 
-#include <stdbool.h>
-#include <sys/types.h>
+#include "x86/registers.h"
 
 /* Whether it is about to get EINTR, as epoll_wait does even if no handler runs. */
 bool was_interrupted(pid_t thread);
 /* Has the kernel make the call again, unless a handler runs after all. */
 void restart_call(pid_t thread);
+
+/* Whether it was blocked in a call that can be made again from its start. */
+bool was_blocked(const thread_registers *registers);
+/* Moves back to before that call, if so. False if it is in one that only the kernel can go on with.
+ */
+bool rewind_call(thread_registers *registers);
