@@ -46,7 +46,7 @@ def copy_with_libraries(program, root):
         shutil.copy(path, copy)
 
 
-def run_in_guest(kernel, cpu, runs, folder):
+def run_in_guest(kernel, cpu, runs, folder, timeout=600):
     """Takes {name: command}, and gives {name: Result}. Each Path in a command is copied in.
 
     The test module is loaded.
@@ -99,7 +99,7 @@ def run_in_guest(kernel, cpu, runs, folder):
             f"file:{folder}/results",
         ],
         check=True,
-        timeout=600,
+        timeout=timeout,
     )
     archive = (folder / "results").read_bytes()
     assert archive, (folder / "console").read_text()

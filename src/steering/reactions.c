@@ -234,7 +234,11 @@ void react_to_halt(struct steerer *steerer, const struct halt_message *halt)
     const char *obstacle = open_steered(steerer, &reaction->process, (pid_t)who->pid, who->serial);
 
     reaction->halt = g_memdup2(halt, sizeof(*halt));
-    reaction->has_thread = !obstacle && take_halt(steerer, halt);
+    bool is_taken = take_halt(steerer, halt);
+
+    reaction->has_thread = is_taken && !obstacle;
+    if (is_taken && obstacle)
+        answer_halt(steerer, halt, HALT_ANSWERED);
     if (check->arguments)
         invoke_for_check(steerer, halt);
     if (reaction->result.asked & RESPONSE_SKIP && !can_skip(steerer, reaction) &&
@@ -245,7 +249,7 @@ void react_to_halt(struct steerer *steerer, const struct halt_message *halt)
                                       : "the call can no longer be skipped");
     /* The probe kills by itself when there is nothing to wait for, or when we come too late. */
     if (check->responses & RESPONSE_KILL &&
-        (halt->flags & HALT_KILLED || (halt->ticket && !reaction->has_thread))) {
+        (halt->flags & HALT_KILLED || (halt->ticket && !is_taken))) {
         reaction->result.applied = RESPONSE_KILL;
         reaction->result.is_prevented = precedes_call(steerer, halt);
         obstacle = "the process was killed at once";
