@@ -40,8 +40,11 @@ INLINE __u64 take_ticket(void)
     __u64 ticket =
         IN_KERNEL || target.is_stalled ? 0 : __sync_fetch_and_add(&target.last_ticket, 1) + 1;
 
-    return ticket && __sync_bool_compare_and_swap(&AT(halt_cells, ticket), 0,
-                                                  halt_cell(ticket, HALT_ASKED))
+    __u64 before = AT(halt_cells, ticket);
+
+    return ticket && before % HALT_STATES <= HALT_DIES &&
+                   __sync_bool_compare_and_swap(&AT(halt_cells, ticket), before,
+                                                halt_cell(ticket, HALT_ASKED))
                ? ticket
                : 0;
 }
@@ -53,7 +56,10 @@ VERIFIED_ALONE int await_halt(struct thread *thread, __u64 ticket, __u32 is_sent
         return false;
     if (is_sent)
         await_answer(AWAITS_HALT, thread->slot, ticket);
-    __u64 state = __sync_lock_test_and_set(&AT(halt_cells, ticket), 0) % HALT_STATES;
+    __u64 state =
+        __sync_lock_test_and_set(&AT(halt_cells, ticket),
+                                 halt_cell(ticket, is_dying() ? HALT_DIES : HALT_MISSED)) %
+        HALT_STATES;
 
     if (state == HALT_REPEATS) {
         thread->repeated.sp = thread->sp;

@@ -5,7 +5,6 @@
 #include "strings.h"
 #include "unwind.h"
 
-#define SIGKILL 9
 #define MAX_REPEAT_KEYS 65536
 
 MAP(repeats, HASH, BPF_F_NO_PREALLOC, MAX_REPEAT_KEYS, struct repeat_key, struct repeat_counts);

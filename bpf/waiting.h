@@ -3,6 +3,7 @@
 
 #include "identity.h"
 
+#define SIGKILL 9
 #define SIGURG 23
 #define LONGEST_WAIT_NS 2000000000ULL
 
@@ -24,6 +25,12 @@ INLINE bool blocks_our_signal(struct task_struct *task)
     return BPF_CORE_READ(task, blocked.sig[0]) >> (SIGURG - 1) & 1;
 }
 
+/* Such a thread must not wait, since it would no longer offer the processor to others. */
+INLINE bool is_dying(void)
+{
+    return bpf_get_current_task_btf()->pending.signal.sig[0] >> (SIGKILL - 1) & 1;
+}
+
 INLINE bool is_answered(const struct waiting *waiting)
 {
     volatile struct process_state *process = &AT(processes, waiting->slot);
@@ -43,7 +50,8 @@ static long wait_a_moment(__u32 turn, struct waiting *waiting)
     /* No helper sleeps. This one offers the processor to others, on any kernel. */
     if (!IN_KERNEL)
         bpf_copy_from_user_task(&byte, sizeof(byte), (const void *)task->mm->start_stack, task, 0);
-    return is_answered(waiting) || !target.active || bpf_ktime_get_ns() > waiting->deadline
+    return is_answered(waiting) || is_dying() || !target.active ||
+                   bpf_ktime_get_ns() > waiting->deadline
                ? LOOP_END
                : LOOP_ON;
 }
@@ -54,7 +62,7 @@ VERIFIED_ALONE int await_answer(__u32 awaited, __u32 slot, __u64 ticket)
 
     if (!IN_KERNEL && target.active && !target.is_stalled) {
         bpf_loop(LOOP_LIMIT, wait_a_moment, &waiting, 0);
-        target.is_stalled = !is_answered(&waiting);
+        target.is_stalled = !is_answered(&waiting) && !is_dying();
     }
     return 0;
 }

@@ -208,7 +208,7 @@ def test_a_rule_kills_the_process_that_its_flag_is_about(family):
     with running(family, "workers") as target, tracing("-p", target.pid, "-e", text) as tracer:
         target.stdin.write(b"\nx")
         flag = tracer.next_record()
-        assert flag["killed"] and flag["pid"] != target.pid
+        assert flag["responses"] == {"kill": "applied"} and flag["pid"] != target.pid
         target.communicate()
     assert target.returncode == 0
 

@@ -52,7 +52,7 @@ def test_a_deadline_is_flagged_on_time_in_an_idle_process():
 def test_a_flag_can_kill(dry_run):
     result = play(LEAK + " { kill }", [Call(1, 7), Call(milliseconds=800)], *dry_run)
     (flag,) = result.of_type("flag")
-    assert (flag["killed"], result.summary.get("signal")) == (
+    assert (flag["responses"]["kill"] == "applied", result.summary.get("signal")) == (
         (False, None) if dry_run else (True, signal.SIGKILL)
     )
 
@@ -72,7 +72,8 @@ def test_a_dropped_closing_row_never_causes_a_response(tmp_path):
             tracer.process.send_signal(signal.SIGCONT)
             flag = tracer.next_record()
             assert tracer.interrupt().summary["losses"]["row_ring_full"] > 0
-        assert (flag["rule"], flag["incomplete"], flag["killed"]) == ("leak", True, False)
+        assert (flag["rule"], flag["incomplete"]) == ("leak", True)
+        assert flag["responses"] == {"kill": "failed"}
         resume(target)
         assert target.wait(TIMEOUT) == 0
     replayed = contrace("replay", "-e", text, tmp_path / "run")

@@ -67,7 +67,8 @@ def test_every_return_of_100_blocked_threads_is_seen(system_calls):
 def test_a_kill_at_a_system_call_does_not_claim_to_prevent_it(system_calls):
     text = "contract syscall:prctl { pre option != 15; on violation { kill } }"
     result = contrace("-e", text, "--", system_calls, "opens")
-    assert result.violation["killed"] and not result.violation["prevented"]
+    assert result.violation["responses"] == {"kill": "applied"}
+    assert not result.violation["prevented"]
     assert result.summary["signal"] == 9
 
 

@@ -34,12 +34,13 @@ def test_kill_comes_before_the_write(arguments, is_killed, tmp_path):
 
 def test_a_dry_run_reports_the_response():
     violation = overflow("global", "--on-violation", "kill", "--dry-run").violation
-    assert (violation["response"], violation["killed"]) == ("kill", False)
+    assert violation["responses"] == {"kill": "dry-run"}
 
 
 def test_a_kill_at_the_return_prevents_nothing():
     violation = overflow("fortified", "sprintf", "--on-violation", "kill").violation
-    assert (violation["at"], violation["killed"], violation["prevented"]) == ("return", True, False)
+    assert (violation["at"], violation["prevented"]) == ("return", False)
+    assert violation["responses"] == {"kill": "applied"}
 
 
 def test_repeats_are_counted_and_printed_at_a_falling_rate():

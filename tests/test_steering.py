@@ -139,7 +139,11 @@ def test_other_c_libraries(flags, compiler):
     assert_prints(result, "-1 Bad address")
     for name in ("bodies", "threaded_call"):
         command, check = CASES[name](1)
-        check(contrace(*command[2:-2], build("steered.c", flags, compiler), command[-1]))
+        result = contrace(*command[2:-2], build("steered.c", flags, compiler), command[-1])
+        if name == "threaded_call" and "-static" in flags:
+            assert_refused(result, "lacks the functions to start a thread")
+        else:
+            check(result)
 
 
 def test_a_dry_run_changes_nothing(tmp_path):

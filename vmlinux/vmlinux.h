@@ -72,10 +72,15 @@ typedef struct {
     unsigned long sig[1];
 } sigset_t;
 
+struct sigpending {
+    sigset_t signal;
+};
+
 struct task_struct {
     void *stack;
     unsigned int ptrace;
     sigset_t blocked;
+    struct sigpending pending;
     int pid, tgid, exit_code;
     unsigned long nvcsw, nivcsw;
     struct mm_struct *mm;

@@ -31,6 +31,7 @@ enum response {
  */
 enum halt_state {
     HALT_MISSED,
+    HALT_DIES, /* it has left with SIGKILL pending, so it runs no more. The cell is free. */
     HALT_ASKED,
     HALT_TAKEN,
     HALT_ANSWERED,

@@ -1,6 +1,7 @@
 #include "cli/supervisor.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/pidfd.h>
@@ -160,6 +161,9 @@ int supervise(struct supervisor *supervisor, int (*write)(void *context), void *
         [REQUESTS] = {supervisor->requests, POLLIN, 0},
         [STEERING] = {supervisor->steerer ? steerer_requests(supervisor->steerer) : -1, POLLIN, 0}};
     GThread *writer = g_thread_new("writer", write_and_dismiss, &writing);
+    /* Halted threads spin until this one answers, so it must not queue behind them. */
+    if (supervisor->steerer)
+        sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){1});
     watch_until_done(supervisor, watched);
     __atomic_store_n(&supervisor->end_ns, monotonic_ns(), __ATOMIC_RELAXED);
     tracer_begin_detaching(supervisor->tracer);

@@ -393,7 +393,10 @@ void follower_review(struct follower *follower)
         freed++;
     }
     g_array_remove_range(follower->exited, 0, freed);
-    g_mutex_lock(&follower->lock);
+    /* The writer may hold it for long, to read debug information, and halted threads cannot wait.
+     */
+    if (!g_mutex_trylock(&follower->lock))
+        return;
     FOR_EACH_TRACEE (tracee, &follower->roster.live)
         if (state_of(follower, tracee->slot)->has_exited == EXIT_UNTOLD)
             take_exit(follower, tracee->slot);

@@ -176,9 +176,11 @@ static const char *find_callee(const struct environment *environment, const char
         return "contrace cannot make a call in a Go program, whose stacks may be too small";
     if (definitions->len > 1 && !module_is_libc(function->module))
         return "the target has several functions of this name";
-    if (needs_thread && !find_linked_function(process, "pthread_create")->len)
-        return "the target cannot start a thread; give the action a point, such as 'before call "
-               "FUNCTION'";
+    for (size_t i = 0; needs_thread && i < G_N_ELEMENTS(thread_functions); i++)
+        if (!find_linked_function(process, thread_functions[i])->len)
+            return "the target lacks the functions to start a thread; give the action a point, "
+                   "such as 'before call "
+                   "FUNCTION'";
     return NULL;
 }
 

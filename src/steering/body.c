@@ -188,7 +188,9 @@ void end_performance(struct steerer *steerer, struct performance *performance, c
     FOR_EACH (struct part, part, performance->parts) {
         if (part->invocation)
             settle_claim(steerer, part->invocation, performance->thread, OUTCOME_FAILED,
-                         performance->statements->pdata[MAX(first, performance->steps_done)],
+                         performance->detour.step_count
+                             ? performance->statements->pdata[MAX(first, performance->steps_done)]
+                             : NULL,
                          problem);
         first = part->end;
     }

@@ -139,7 +139,7 @@ static void steer_in_probe(struct steerer *steerer, const struct halt_message *h
         thread->prepared = performance;
         thread->halt = g_memdup2(halt, sizeof(*halt));
     } else if (thread) {
-        end_performance(steerer, performance, "the thread could wait no longer");
+        end_performance(steerer, performance, COULD_NOT_WAIT);
     }
 }
 

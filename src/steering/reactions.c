@@ -5,6 +5,8 @@
 #include "target/census.h"
 #include "target/writing.h"
 
+#define HAD_RUN "only a function in user space can be skipped, and only by a pre check"
+
 void note_problem(struct reaction *reaction, const char *problem)
 {
     reaction->result.problem = reaction->result.problem ?: problem;
@@ -185,9 +187,9 @@ static void react_in_probe(struct steerer *steerer, struct reaction *reaction)
     bool was_there =
         answer_halt(steerer, reaction->halt, thread && skips ? HALT_SKIPS : HALT_ANSWERED);
 
-    if (!was_there) {
+    if (!was_there && !has_died_waiting(steerer, reaction->halt)) {
         reaction->has_thread = reaction->result.is_prevented = false;
-        note_problem(reaction, "the thread could wait no longer");
+        note_problem(reaction, COULD_NOT_WAIT);
     }
     if (thread)
         thread->reaction = reaction;
@@ -241,12 +243,10 @@ void react_to_halt(struct steerer *steerer, const struct halt_message *halt)
         answer_halt(steerer, halt, HALT_ANSWERED);
     if (check->arguments)
         invoke_for_check(steerer, halt);
-    if (reaction->result.asked & RESPONSE_SKIP && !can_skip(steerer, reaction) &&
-        !steerer->settings.dry_run)
-        note_problem(reaction, obstacle
-                                   ?: precedes_call(steerer, halt) && halt->ticket
-                                      ? "the thread could wait no longer"
-                                      : "the call can no longer be skipped");
+    if (!is_taken && has_died_waiting(steerer, halt)) {
+        reaction->result.is_prevented = precedes_call(steerer, halt);
+        obstacle = "the process was being killed already";
+    }
     /* The probe kills by itself when there is nothing to wait for, or when we come too late. */
     if (check->responses & RESPONSE_KILL &&
         (halt->flags & HALT_KILLED || (halt->ticket && !is_taken))) {
@@ -257,6 +257,12 @@ void react_to_halt(struct steerer *steerer, const struct halt_message *halt)
     if (obstacle && !steerer->settings.dry_run &&
         reaction->result.asked != reaction->result.applied)
         note_problem(reaction, obstacle);
+    if (!reaction->has_thread && !steerer->settings.dry_run &&
+        reaction->result.asked != reaction->result.applied && precedes_call(steerer, halt))
+        note_problem(reaction, COULD_NOT_WAIT);
+    if (reaction->result.asked & RESPONSE_SKIP && !can_skip(steerer, reaction) &&
+        !steerer->settings.dry_run)
+        note_problem(reaction, HAD_RUN);
     if (reaction->has_thread)
         react_in_probe(steerer, reaction);
     else if (obstacle || steerer->settings.dry_run)
@@ -290,8 +296,7 @@ void react_to_flag(struct steerer *steerer, const struct demand *demand)
         note_problem(reaction, demand->obstacle ?: obstacle);
         close_reaction(steerer, reaction);
     } else {
-        note_problem(reaction,
-                     demand->responses & RESPONSE_SKIP ? "the call had run by then" : NULL);
+        note_problem(reaction, demand->responses & RESPONSE_SKIP ? HAD_RUN : NULL);
         react_at_stop(steerer, reaction);
     }
 }

@@ -1,6 +1,7 @@
 /* What the files of this folder share. All of it belongs to the main thread. */
 #pragma once
 
+#include "probes/names.h"
 #include "steering/mailbox.h"
 #include "steering/steerer.h"
 #include "x86/detour.h"
@@ -8,6 +9,7 @@
 #define HELD_BY_ANOTHER "a debugger or another tracer holds the target, or ptrace is forbidden"
 #define HAS_GONE "the process has exited or started another program"
 #define NOT_WRITABLE "the program itself could not write there"
+#define COULD_NOT_WAIT "the thread could not wait for contrace any longer"
 #define HAS_ENDED "tracing ended"
 
 /* A process, for as long as it runs one program. */
@@ -92,7 +94,7 @@ struct steerer {
 struct toolkit {
     const struct module *module;
     const struct gadgets *gadgets;
-    uint64_t find_errno, init_attributes, set_detach_state, create_thread, yield;
+    uint64_t find_errno, for_threads[THREAD_FUNCTIONS];
 };
 
 /* steerer.c */
@@ -116,6 +118,7 @@ uint64_t errno_address(struct steerer *steerer, const struct process *process,
 bool take_halt(const struct steerer *steerer, const struct halt_message *halt);
 bool answer_halt(const struct steerer *steerer, const struct halt_message *halt,
                  enum halt_state answer);
+bool has_died_waiting(const struct steerer *steerer, const struct halt_message *halt);
 
 /* threads.c */
 struct held_thread *held_thread(struct steerer *steerer, pid_t pid, pid_t id);

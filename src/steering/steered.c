@@ -56,14 +56,11 @@ static uint64_t function_in(struct module *module, const char *name)
 
 static struct toolkit *make_toolkit(struct module *library)
 {
-    struct toolkit toolkit = {library,
-                              find_gadgets(library),
-                              function_in(library, "__errno_location"),
-                              function_in(library, "pthread_attr_init"),
-                              function_in(library, "pthread_attr_setdetachstate"),
-                              function_in(library, "pthread_create"),
-                              function_in(library, "sched_yield")};
+    struct toolkit toolkit = {library, find_gadgets(library),
+                              function_in(library, "__errno_location")};
 
+    for (int i = 0; i < THREAD_FUNCTIONS; i++)
+        toolkit.for_threads[i] = function_in(library, thread_functions[i]);
     return KEEP_COPY(toolkit);
 }
 
@@ -71,15 +68,15 @@ const struct toolkit *toolkit_of(struct steerer *steerer, const struct process *
 {
     struct module *library = process->executable;
 
+    FOR_EACH_POINTER (struct module, module, process->modules)
+        if (g_hash_table_contains(steerer->toolkits, module))
+            return g_hash_table_lookup(steerer->toolkits, module);
     /* The writer reads modules too, which fills their caches. */
     g_mutex_lock(&steerer->follower->lock);
     FOR_EACH_POINTER (struct module, module, process->modules)
-        if (library == process->executable && module_is_libc(module) &&
-            (g_hash_table_contains(steerer->toolkits, module) ||
-             function_in(module, "__libc_start_main")))
+        if (module_is_libc(module) && function_in(module, "__libc_start_main"))
             library = module;
-    if (!g_hash_table_contains(steerer->toolkits, library))
-        g_hash_table_insert(steerer->toolkits, library, make_toolkit(library));
+    g_hash_table_insert(steerer->toolkits, library, make_toolkit(library));
     g_mutex_unlock(&steerer->follower->lock);
     return g_hash_table_lookup(steerer->toolkits, library);
 }
@@ -111,4 +108,9 @@ bool answer_halt(const struct steerer *steerer, const struct halt_message *halt,
                  enum halt_state answer)
 {
     return move_halt(steerer, halt, HALT_TAKEN, answer);
+}
+
+bool has_died_waiting(const struct steerer *steerer, const struct halt_message *halt)
+{
+    return move_halt(steerer, halt, HALT_DIES, HALT_DIES);
 }

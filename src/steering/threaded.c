@@ -96,20 +96,21 @@ static void start_thread(struct steerer *steerer, struct held_thread *thread,
 {
     const struct process *process = tracee_of(steerer, thread->pid)->process;
     const struct toolkit *toolkit = toolkit_of(steerer, process);
-    uint64_t bias = process_bias(process, toolkit->module);
+    const uint64_t *functions = toolkit->for_threads, bias = process_bias(process, toolkit->module);
     enum { ID, ATTRIBUTES = sizeof(pthread_t) };
     const struct step steps[] = {
-        {bias + toolkit->init_attributes, .integer_count = 1, .in_scratch = 1,
+        {bias + functions[INIT_ATTRIBUTES], .integer_count = 1, .in_scratch = 1,
          .integers = {ATTRIBUTES}},
-        {bias + toolkit->set_detach_state, .integer_count = 2, .in_scratch = 1,
+        {bias + functions[SET_DETACH_STATE], .integer_count = 2, .in_scratch = 1,
          .integers = {ATTRIBUTES, PTHREAD_CREATE_DETACHED}},
-        {bias + toolkit->create_thread, .integer_count = 4, .in_scratch = 3, .blocks_signals = true,
-         .integers = {ID, ATTRIBUTES, bias + toolkit->yield, GPOINTER_TO_SIZE(body)}}};
+        {bias + functions[CREATE_THREAD], .integer_count = 4, .in_scratch = 3,
+         .blocks_signals = true,
+         .integers = {ID, ATTRIBUTES, bias + functions[YIELD], GPOINTER_TO_SIZE(body)}}};
     struct performance *birth = performance_new(thread->pid, thread->id);
 
     g_array_append_vals(birth->steps, steps, G_N_ELEMENTS(steps));
-    if (toolkit->init_attributes && toolkit->set_detach_state && toolkit->create_thread &&
-        toolkit->yield)
+    if (functions[INIT_ATTRIBUTES] && functions[SET_DETACH_STATE] && functions[CREATE_THREAD] &&
+        functions[YIELD])
         send_on_detour(steerer, thread, birth, registers);
     else
         end_performance(steerer, birth, NULL);

@@ -7,7 +7,15 @@
 #define CANDIDATES 8
 #define STORE_SIZES 4
 #define LONGEST_GADGET 9
-#define RET 0xc3
+
+enum {
+    RET = 0xc3,
+    MOVE_BYTE = 0x88,
+    MOVE = 0x89,
+    PREFIX_LOW_BYTES = 0x40,
+    PREFIX_16_BITS = 0x66,
+    PREFIX_64_BITS = 0x48
+};
 
 struct candidates {
     int count;
@@ -30,25 +38,37 @@ static void add(struct candidates *candidates, struct store_gadget gadget, size_
     candidates->all[candidates->count++].length = length;
 }
 
-/* `code` is an opcode and its operands, which a return follows at `end`. */
-static void consider_store(struct gadgets *gadgets, const uint8_t *code, uint64_t end,
-                           int displacement_bytes)
+/* `code` is an opcode at `address`, with its operands. The gadget has `length` bytes from there. */
+static void consider_store(struct gadgets *gadgets, const uint8_t *code, uint64_t address,
+                           int displacement_bytes, size_t length)
 {
-    size_t length = 3 + displacement_bytes;
-    struct store_gadget store = {end + 1 - length, code[1] & 7, code[1] >> 3 & 7,
+    struct store_gadget store = {address, code[1] & 7, code[1] >> 3 & 7,
                                  displacement_bytes ? (int8_t)code[2] : 0};
 
     if (code[1] >> 6 != displacement_bytes || store.base == RSP || store.base == RBP ||
         store.source == RSP || store.source == store.base)
         return;
-    if (code[0] == 0x88 && store.source <= RBX)
+    if (code[0] == MOVE_BYTE && store.source <= RBX)
         add(&gadgets->stores[0], store, length);
-    if (code[0] != 0x89)
-        return;
-    add(&gadgets->stores[2], store, length);
+    if (code[0] == MOVE)
+        add(&gadgets->stores[2], store, length);
     store.address--;
-    if (code[-1] == 0x66 || code[-1] == 0x48)
-        add(&gadgets->stores[code[-1] == 0x66 ? 1 : 3], store, length + 1);
+    if (code[0] == MOVE_BYTE && code[-1] == PREFIX_LOW_BYTES)
+        add(&gadgets->stores[0], store, length + 1);
+    if (code[0] == MOVE && (code[-1] == PREFIX_16_BITS || code[-1] == PREFIX_64_BITS))
+        add(&gadgets->stores[code[-1] == PREFIX_16_BITS ? 1 : 3], store, length + 1);
+}
+
+/* What may come between is xor %eax, %eax. */
+static void consider_return(struct gadgets *gadgets, const uint8_t *ret, uint64_t address)
+{
+    int between = ret[-2] == 0x31 && ret[-1] == 0xc0 ? 2 : 0;
+
+    for (int displacement_bytes = 0; displacement_bytes <= 1; displacement_bytes++) {
+        int before = 2 + displacement_bytes + between;
+
+        consider_store(gadgets, ret - before, address - before, displacement_bytes, before + 1);
+    }
 }
 
 struct gadgets *find_gadgets(const struct module *module)
@@ -67,10 +87,8 @@ struct gadgets *find_gadgets(const struct module *module)
              at++)
             add(&gadgets->restorers, (struct store_gadget){load->p_vaddr + (at - code)},
                 sizeof(restorer));
-        for (const uint8_t *at = code + 4; (at = memchr(at, RET, end - at)); at++)
-            for (int displacement_bytes = 0; displacement_bytes <= 1; displacement_bytes++)
-                consider_store(gadgets, at - 2 - displacement_bytes, load->p_vaddr + (at - code),
-                               displacement_bytes);
+        for (const uint8_t *at = code + LONGEST_GADGET; (at = memchr(at, RET, end - at)); at++)
+            consider_return(gadgets, at, load->p_vaddr + (at - code));
     }
     return gadgets;
 }
