@@ -6,6 +6,7 @@ import contracts
 import events
 import hidden
 import rules
+import steering
 import system
 from peers import BUILD
 
@@ -14,6 +15,7 @@ BENCHMARKS = {
     "events": events.run,
     "rules": rules.run,
     "hidden": hidden.run,
+    "steering": steering.run,
     "system": system.run,
     "convergence": lambda: subprocess.run(BUILD / "tests/bench/convergence").returncode == 0,
 }

@@ -86,6 +86,28 @@ static void rename_self(unsigned long unused)
     prctl(PR_SET_NAME, "call_loop");
 }
 
+volatile unsigned long setting, watched;
+
+static void write_watched(unsigned long number)
+{
+watched = number;
+}
+
+/* Has an alarm raised, and then keeps reaching the points until its action is applied. */
+static void await_action(unsigned long unused)
+{
+unsigned long wanted = setting + 1;
+
+starts_with_mov(wanted);
+while (setting != wanted) { starts_with_push(0); watched = 0; }
+usleep(2000);
+}
+
+__attribute__((noinline)) void change_setting(unsigned long value)
+{
+setting = value;
+}
+
 static void allocate(void)
 {
     for (int i = 0; i < SLOTS; i++) {
@@ -121,7 +143,8 @@ int main(void)
             call(starts_with_push, count, *place == 'f' ? 16 : 1UL << 32);
         else if (strcmp(place, "getppid") == 0 || strcmp(place, "rename") == 0)
             call(*place == 'g' ? ask_for_parent : rename_self, count, 1);
-        else if (strcmp(place, "stack") == 0)
+        else if (strcmp(place, "write") == 0 || strcmp(place, "steer") == 0) call(*place == 'w' ? write_watched : await_action, count, 1000);
+else if (strcmp(place, "stack") == 0)
             copy_to_own_stack(count);
         else if (strcmp(place, "caller") == 0)
             copy_to_callers_stack(count);
