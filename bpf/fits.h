@@ -2,8 +2,12 @@
 #pragma once
 
 #include "heap_inspect.h"
+#include "heap_jemalloc.h"
+#include "heap_musl.h"
 #include "heap_track.h"
 #include "stack.h"
+
+#define ENOENT 2
 
 /* Whether the pointer is in a module at all. */
 INLINE bool find_global(struct thread *thread)
@@ -24,6 +28,30 @@ INLINE bool find_global(struct thread *thread)
         found->id = row->object.id;
         found->exact = row->object.exact;
     }
+    return true;
+}
+
+/* Only the thread's own, and only of modules whose block is at a fixed place. */
+VERIFIED_ALONE int find_thread_local(struct thread *thread, __u64 place)
+{
+    if (!thread)
+        return false;
+    struct buffer *found = &thread->found;
+    const struct range_row *block = find_landmark(thread, THREAD_LOCAL_TAG, place);
+
+    if (!block || may_be_unloaded(process_of(thread), &block->segment))
+        return false;
+    __u64 key = tagged_key(THREAD_LOCAL_TAG, tagged_key(THREAD_LOCAL_TAG, place) - block->start);
+    const struct range_row *row =
+        find_row(thread, CACHE_GLOBALS, block->segment.first_table + TABLE_GLOBALS, key);
+    if (!row)
+        return false;
+    found->region = REGION_GLOBAL;
+    found->origin = block->segment.bias;
+    found->start = row->object.id ? found->pointer - (key - row->start) : 0;
+    found->room = row->end - key;
+    found->id = row->object.id;
+    found->exact = row->object.exact;
     return true;
 }
 
@@ -51,20 +79,42 @@ INLINE bool find_tracked(struct thread *thread)
 static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
                          struct thread **context)
 {
-    if (!area->vm_file) {
-        (*context)->mapping.start = area->vm_start;
-        (*context)->mapping.end = area->vm_end;
-    }
+    (*context)->mapping.start = area->vm_start;
+    (*context)->mapping.end = area->vm_end;
+    (*context)->count = area->vm_file != NULL;
     return 0;
 }
 
-/* Fills in thread->mapping if the pointer is in anonymous memory. */
+static long ignore_mapping(struct task_struct *task, struct vm_area_struct *area, void *context)
+{
+    return 0;
+}
+
+/*
+ * Files and shared memory are mapped one by one, whereas the kernel merges anonymous neighbours.
+ * A program may still join mappings on purpose, so only a write into nothing is too long.
+ */
+INLINE void bound_by_mapping(struct thread *thread)
+{
+    struct buffer *found = &thread->found;
+
+    found->room = thread->mapping.end - found->pointer;
+    if (found->need <= found->room || bpf_find_vma(bpf_get_current_task_btf(), thread->mapping.end,
+                                                   ignore_mapping, NULL, 0) == -ENOENT)
+        found->region = REGION_HEAP;
+}
+
+/* Fills in thread->mapping if the pointer is in anonymous memory, and else may bound the write. */
 VERIFIED_ALONE int find_mapping(struct thread *thread)
 {
     if (!thread)
         return false;
     thread->mapping.end = 0;
     bpf_find_vma(bpf_get_current_task_btf(), thread->found.pointer, note_mapping, &thread, 0);
+    if (thread->mapping.end && thread->count) {
+        bound_by_mapping(thread);
+        return false;
+    }
     return thread->mapping.end != 0;
 }
 
@@ -84,6 +134,13 @@ INLINE bool find_object_or_arena(struct thread *thread)
     thread->walk = (struct chunk_walk){
         .start = (heap_start + 15) & ~15ULL, .end = heap_end, .seeks_first_chunk = true};
     if ((!in_main_heap && find_global(thread)) || (is_tracking(thread) && find_tracked(thread)))
+        return false;
+
+    __u64 place = found->pointer - task->thread.fsbase + THREAD_LOCAL_REACH;
+    if (place < THREAD_LOCAL_REACH && find_thread_local(thread, place))
+        return false;
+    if (!process_of(thread)->has_glibc_heap &&
+        (find_in_jemalloc(thread) || (!is_near_stack(thread, task) && find_in_musl(thread))))
         return false;
     if (in_main_heap)
         return process_of(thread)->has_glibc_heap;

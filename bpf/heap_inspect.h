@@ -8,7 +8,6 @@
 
 #include "heap_walk.h"
 
-#define THREAD_HEAP_SIZE (64ULL << 20) /* and alignment, of the heaps of secondary arenas */
 #define LOOK_BACK_WORDS 32
 
 /* Looking back doubles a check's cost and finds only repeats, so a busy thread samples it. */

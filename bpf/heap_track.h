@@ -16,7 +16,8 @@
 
 struct block {
     __u64 start, size, site;
-    __u64 born; /* the latest serial then */
+    __u32 born; /* the latest serial then */
+    __u32 was_measured;
 };
 
 /* User space sizes both maps. */
@@ -67,7 +68,8 @@ INLINE void check_forgotten(struct process_state *process, long error)
     }
 }
 
-VERIFIED_ALONE int forget_block(__u32 slot, __u64 start)
+/* A block that is only measured still has the bytes that were asked for, and perhaps more. */
+VERIFIED_ALONE int forget_block(__u32 slot, __u64 start, bool is_measured)
 {
     struct process_state *process = &AT(processes, slot);
     struct heap_key freed = {process->heaps[0].id, true, start};
@@ -79,6 +81,10 @@ VERIFIED_ALONE int forget_block(__u32 slot, __u64 start)
 
         if (!block || block->start != start)
             continue;
+        if (is_measured) {
+            block->was_measured = true;
+            return 0;
+        }
         __u64 *starts = bpf_map_lookup_elem(&block_starts, &group);
         if (starts)
             __sync_fetch_and_and(starts, ~(1ULL << granule.place % 64));
@@ -121,7 +127,8 @@ INLINE bool try_block(struct thread *thread, struct heap_key granule, __u32 gene
     if (found->need > block.size - offset) {
         /* A neighbour's entry can be freed and reused as we read it, so look twice. */
         entry = bpf_map_lookup_elem(&blocks, &granule);
-        if (!entry || entry->start != block.start || entry->size != block.size)
+        if (!entry || entry->start != block.start || entry->size != block.size ||
+            entry->was_measured)
             return false;
     }
     found->region = REGION_HEAP;
@@ -174,10 +181,11 @@ VERIFIED_ALONE int enter_allocator(struct thread *thread, __u32 role)
     const struct value *arguments = &thread->message.registers[REGISTER_ARGUMENT];
     struct allocation *allocation = &thread->allocation;
 
-    if ((role == ALLOCATOR_RELEASE || role == ALLOCATOR_REALLOC) && arguments[0].bits)
-        forget_block(thread->slot, arguments[0].bits);
-    /* An allocator's calls to itself are its own business. */
-    if (role == ALLOCATOR_RELEASE || thread->sp <= allocation->sp)
+    if ((role >= ALLOCATOR_RELEASE || role == ALLOCATOR_REALLOC) && arguments[0].bits)
+        forget_block(thread->slot, arguments[0].bits, role == ALLOCATOR_MEASURE);
+    /* An allocator's calls to itself are its own business, but new may have left unseen. */
+    if (role >= ALLOCATOR_RELEASE ||
+        (thread->sp <= allocation->sp && allocation->role != ALLOCATOR_NEW))
         return 0;
 
     find_caller(thread);
@@ -200,6 +208,8 @@ INLINE void leave_allocator(struct thread *thread, __u64 result)
     if (thread->sp != allocation->sp)
         return;
     allocation->sp = 0;
+    if (allocation->role == ALLOCATOR_NEW && read_word(thread->sp) != allocation->site + 1)
+        return;
     if (allocation->role == ALLOCATOR_POSIX_MEMALIGN &&
         ((int)result || !read_user(&result, sizeof(result), allocation->out)))
         return;

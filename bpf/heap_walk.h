@@ -12,7 +12,9 @@ enum { PREVIOUS_IN_USE = 1, IS_MAPPED = 2, CHUNK_FLAGS = 7, SMALLEST_CHUNK = 32 
 
 #define WINDOW_BYTES (WINDOW_WORDS * 8ULL)
 #define USUAL_MAPPING_THRESHOLD (128 << 10)
-#define FIRST_CHUNK_REACH 8192 /* places at which an arena's first chunk is sought */
+#define THREAD_HEAP_SIZE (64ULL << 20) /* and alignment, of the heaps of secondary arenas */
+#define ARENA_STATE_BYTES 2200         /* struct malloc_state, since glibc 2.27 */
+#define FIRST_CHUNK_REACH 8192         /* places at which an arena's first chunk is sought */
 
 /*
  * A walk reads one window at a step. Beyond the free steps it spends credit, which a thread earns
@@ -43,6 +45,18 @@ INLINE __u64 peek(__u64 address)
     return word;
 }
 
+/* Moves the cursor back by a window, within its page and the limit. Gives the words in that. */
+INLINE __u64 peek_window_before(struct thread *thread)
+{
+    __u64 size =
+        at_most(smaller((thread->cursor - 1) % PAGE_BYTES + 1, thread->cursor - thread->limit),
+                WINDOW_BYTES);
+
+    thread->cursor -= size;
+    bpf_probe_read_user(thread->window, size, (const void *)thread->cursor);
+    return size / 8;
+}
+
 /* Is there a chunk in use here, as far as the next one's header shows? */
 VERIFIED_ALONE int looks_in_use(struct chunk_walk *walk, __u64 chunk, __u64 size)
 {
@@ -53,7 +67,15 @@ VERIFIED_ALONE int looks_in_use(struct chunk_walk *walk, __u64 chunk, __u64 size
     return next & PREVIOUS_IN_USE && plausible_size(walk, chunk + size, next);
 }
 
-/* Every arena begins with a thread cache, which was 64 bytes smaller before glibc 2.30. */
+/* A secondary arena's state ends with the memory that it has, and the most that it has had. */
+INLINE bool is_arena_state(__u64 start)
+{
+    __u64 held = peek(start + ARENA_STATE_BYTES - 16), most = peek(start + ARENA_STATE_BYTES - 8);
+
+    return start % THREAD_HEAP_SIZE <= 48 && held && held <= most && !((held | most) % PAGE_BYTES);
+}
+
+/* The main arena begins with a thread cache, which was 64 bytes smaller before glibc 2.30. */
 static long seek_first_chunk(__u32 turn, struct thread **context)
 {
     __u64 word = peek((*context)->arena.first_chunk + 8) | 4;
@@ -69,8 +91,10 @@ INLINE bool find_first_chunk(struct thread *thread, __u64 start)
 {
     if (thread->arena.start == start)
         return true;
-    thread->arena.first_chunk = start;
-    bool is_found = bpf_loop(FIRST_CHUNK_REACH, seek_first_chunk, &thread, 0) < FIRST_CHUNK_REACH;
+    bool has_state = is_arena_state(start);
+    thread->arena.first_chunk = has_state ? (start + ARENA_STATE_BYTES + 15) & ~15ULL : start;
+    bool is_found =
+        has_state || bpf_loop(FIRST_CHUNK_REACH, seek_first_chunk, &thread, 0) < FIRST_CHUNK_REACH;
     thread->arena.start = is_found ? start : 0;
     return is_found;
 }

@@ -113,14 +113,21 @@ INLINE const struct range_row *find_row(struct thread *thread, enum cache_part p
     return cached->found ? &cached->row : NULL;
 }
 
+INLINE const struct range_row *find_landmark(struct thread *thread, __u16 tag, __u64 key)
+{
+    return find_row(thread, CACHE_RARE, process_of(thread)->callee_table, tagged_key(tag, key));
+}
+
+INLINE bool may_be_unloaded(const struct process_state *process, const struct segment *segment)
+{
+    return segment->flags & SEGMENT_REMOVABLE && process->unloads != process->unloads_seen;
+}
+
 /* The module that is mapped at `address`. */
 INLINE const struct segment *find_segment(struct thread *thread, __u64 address)
 {
     const struct process_state *process = process_of(thread);
     const struct range_row *row = find_row(thread, CACHE_SEGMENTS, process->segment_table, address);
 
-    if (!row ||
-        (row->segment.flags & SEGMENT_REMOVABLE && process->unloads != process->unloads_seen))
-        return NULL;
-    return &row->segment;
+    return row && !may_be_unloaded(process, &row->segment) ? &row->segment : NULL;
 }

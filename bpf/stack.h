@@ -65,20 +65,19 @@ static long search_next_frame(__u32 depth, struct thread **context)
 }
 
 /* Only spares the unwinding: whatever the frames say is right on any stack. */
-INLINE bool may_be_on_stack(__u64 pointer, __u64 sp, __u64 main_top, __u64 thread_pointer)
+INLINE bool is_near_stack(const struct thread *thread, struct task_struct *task)
 {
-    __u64 reach = main_top - sp;
+    __u64 sp = thread->sp, thread_pointer = task->thread.fsbase, reach = task->mm->start_stack - sp;
 
     /* A thread's control block sits at the top of its stack. */
     if (thread_pointer - sp < reach)
         reach = thread_pointer - sp;
-    return pointer - sp < (reach < LARGEST_STACK ? reach : LARGEST_COROUTINE_STACK);
+    return thread->found.pointer - sp < (reach < LARGEST_STACK ? reach : LARGEST_COROUTINE_STACK);
 }
 
 INLINE void find_on_own_stack(struct thread *thread, struct task_struct *task)
 {
-    if (!may_be_on_stack(thread->found.pointer, thread->sp, task->mm->start_stack,
-                         task->thread.fsbase))
+    if (!is_near_stack(thread, task))
         return;
     start_at_caller(thread);
     /* Most buffers are in the first frames, which a loop would double the calls for. */

@@ -3,6 +3,7 @@ import matrix
 import pytest
 from guest import run_in_guest
 from support import CONTRACE, build
+from test_allocators import CLAIMS
 from test_probes import FUNCTIONS, assert_main_threads_exit_hides_nothing, assert_rounds
 
 HARD_PLACES = {
@@ -32,6 +33,16 @@ def results(request, tmp_path_factory):
         for heap in ("track", "inspect")
     }
     runs |= {name: ["strcpy", "--heap", "inspect", "--", overflows, name] for name in HARD_PLACES}
+    musl = build("allocators.c", "-O2 -static", "musl-gcc")
+    jemalloc = build("allocators.c", "-O2 -Wl,--no-as-needed -l:libjemalloc.so.2")
+    runs |= {
+        name: ["-e", CLAIMS, "--heap", "inspect", "--", program, scenario]
+        for name, program, scenario in [
+            ("jemalloc", jemalloc, "measured_block"),
+            ("musl", musl, "thread_locals"),
+            ("mappings", musl, "mappings"),
+        ]
+    }
     runs |= {
         "sound": [
             "memcpy",
@@ -66,6 +77,7 @@ def test_guest(results):
         matrix.assert_all_caught(results[heap], results[heap].stderr, heap=heap)
     assert {name: results[name].violation["buffer"]["room"] for name in HARD_PLACES} == HARD_PLACES
     assert results["sound"].status == 0 < results["sound"].checks["within_bound"]
+    assert [results[name].checks["held"] for name in ("jemalloc", "musl", "mappings")] == [4, 16, 4]
     assert_rounds(results["threads"], 20000)
     statistics = [record["value"] for record in results["statistics"].of_type("stat")]
     assert statistics == [6000, 0, "more", "more", 1 / 3]

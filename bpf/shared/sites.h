@@ -34,12 +34,14 @@ enum site_flag {
 enum allocator_role {
     ALLOCATOR_NONE,
     ALLOCATOR_MALLOC,
+    ALLOCATOR_NEW, /* may throw */
     ALLOCATOR_CALLOC,
     ALLOCATOR_REALLOC,
     ALLOCATOR_MEMALIGN,
     ALLOCATOR_POSIX_MEMALIGN,
     ALLOCATOR_UNTRACKED, /* hands out more than was asked for */
     ALLOCATOR_RELEASE,   /* the block's recorded size stops being its limit */
+    ALLOCATOR_MEASURE,   /* the program may use more than the recorded size */
 };
 
 struct site {

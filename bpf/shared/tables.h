@@ -53,12 +53,18 @@ struct object {
     __u32 exact;
 };
 
+struct jemalloc_tables {
+    __u64 root, sizes;
+};
+
 struct range_row {
     __u64 start, end;
     union {
         struct segment segment;
         struct frame_rule frame;
         struct object object;
+        struct jemalloc_tables jemalloc;
+        __u64 musl_secret;
         __u32 function, binding;
     };
 };
@@ -86,6 +92,15 @@ static inline __u64 scope_key(__u32 slot, __u64 address)
 
 /* In a process's callee table, the tag of each module's number, whose row holds its segment. */
 #define MODULE_TAG 0xfffe
+/* There too, a row for the allocator, if it is one of these. */
+#define JEMALLOC_TAG 0xfffd
+#define MUSL_TAG 0xfffc
+/*
+ * And each module's thread-local block, by its place in the reach below the thread pointer. Among a
+ * module's globals, the tag of an offset in that block.
+ */
+#define THREAD_LOCAL_TAG 0xfffb
+#define THREAD_LOCAL_REACH (16ULL << 20)
 
 /* User addresses leave the top 16 bits free. */
 static inline __u64 tagged_key(__u16 tag, __u64 address)

@@ -168,10 +168,12 @@ static void add_fits_blind_spots(const struct plan *plan, const struct process *
         g_ptr_array_add(
             spots, "a heap write is caught once it leaves its chunk, which can be 15 or more bytes "
                    "past the block; --heap track is exact");
-    else
+    else if (plan->first_image->jemalloc || plan->first_image->has_musl_heap)
         g_ptr_array_add(
-            spots,
-            "the allocator is not glibc's, so heap buffers are unknown without --heap track");
+            spots, "a heap write is caught once it leaves its size class; --heap track is exact");
+    else
+        g_ptr_array_add(spots, "the allocator is not glibc's, musl's or jemalloc, so heap buffers "
+                               "are unknown without --heap track");
     g_ptr_array_add(spots,
                     "a write that stays inside its struct, or inside a block that the program "
                     "divides up itself, fits");

@@ -4,6 +4,7 @@
 #include "language/program.h"
 #include "probes/lookup.h"
 #include "shared/processes.h"
+#include "shared/tables.h"
 #include "x86/placement.h"
 
 enum heap_mode { HEAP_DEFAULT, HEAP_INSPECT, HEAP_TRACK };
@@ -69,7 +70,9 @@ struct image {
     struct site_set sites;
     uint32_t site_set; /* the place of that among the plan's */
     enum heap_mode heap;
-    bool has_glibc_heap, has_gaps;
+    bool has_glibc_heap, has_musl_heap, has_gaps;
+    const struct module *jemalloc;
+    struct jemalloc_tables jemalloc_tables;
 };
 
 /* It grows as processes come with modules that it has not met. */

@@ -91,8 +91,7 @@ static bool watch_exits(struct function *function, const struct flow *flow)
     return true;
 }
 
-/* An allocator neither throws nor yields, but one that records its callers reads their addresses.
- */
+/* malloc neither throws nor yields, but one that records callers reads their addresses. */
 static void choose_for_allocator(struct function *function, const struct flow *flow)
 {
     if (!flow->reads_return_address ||
@@ -126,6 +125,14 @@ static bool has_post_checks(const struct function *function)
     return false;
 }
 
+/* It may throw. A block that it returns through other code is only left untracked. */
+static bool choose_for_new(struct plan *plan, struct module_plan *part, struct function *function,
+                           struct flow *flow)
+{
+    flow->has_hidden_exit &= has_post_checks(function);
+    return watch_exits(function, flow) || give_up_return(plan, part, function);
+}
+
 static bool reaches_other_function(const struct module_plan *part, const struct function *function,
                                    const struct flow *flow)
 {
@@ -147,7 +154,9 @@ bool plan_returns(struct plan *plan, struct module_plan *part)
 
         function->forwards = reaches_other_function(part, function, &flow);
         function->placement.has_jump_table = flow.has_jump_table;
-        if (function->allocator && function->allocator != ALLOCATOR_RELEASE)
+        if (function->allocator == ALLOCATOR_NEW)
+            is_possible = choose_for_new(plan, part, function, &flow);
+        else if (function->allocator && function->allocator < ALLOCATOR_RELEASE)
             choose_for_allocator(function, &flow);
         else if (has_post_checks(function) && can_swap(function, &flow, part->risk))
             function->return_method = RETURN_BY_SWAP;

@@ -66,9 +66,14 @@ static void add_segment(GArray *rows, const struct mapped *mapped, uint64_t star
         g_array_append_val(rows, row);
 }
 
+static uint32_t segment_flags(const struct mapped *mapped)
+{
+    return mapped->is_permanent || module_is_libc(mapped->module) ? 0 : SEGMENT_REMOVABLE;
+}
+
 static void add_segments(GArray *rows, const struct mapped *mapped)
 {
-    uint32_t flags = mapped->is_permanent || module_is_libc(mapped->module) ? 0 : SEGMENT_REMOVABLE;
+    uint32_t flags = segment_flags(mapped);
     struct range libc = module_symbols(mapped->module)->libc;
 
     FOR_EACH (GElf_Phdr, load, mapped->module->loads) {
@@ -119,6 +124,41 @@ static void add_links(GArray *rows, const struct image *image, const struct mapp
             add_callees(rows, function, mapped);
 }
 
+/* In place of the bias, the row has an address by which to find the module. */
+static void add_thread_locals(GArray *rows, const struct mapped *mapped)
+{
+    uint64_t depth = mapped->thread_local_depth;
+    GElf_Phdr block;
+
+    if (!module_program_header(mapped->module, PT_TLS, &block) || !block.p_memsz ||
+        depth < block.p_memsz || depth > THREAD_LOCAL_REACH)
+        return;
+
+    uint64_t key = tagged_key(THREAD_LOCAL_TAG, THREAD_LOCAL_REACH - depth);
+    struct range_row row = {key, key + block.p_memsz,
+                            .segment = {mapped->bias + block.p_vaddr, mapped->module->first_table,
+                                        segment_flags(mapped)}};
+    g_array_append_val(rows, row);
+}
+
+static void add_allocator(GArray *rows, const struct process *process, const struct image *image)
+{
+    uint64_t key = tagged_key(image->jemalloc ? JEMALLOC_TAG : MUSL_TAG, 0);
+    struct range_row row = {key, key + 1};
+
+    if (image->jemalloc) {
+        uint64_t bias = process_bias(process, image->jemalloc);
+
+        row.jemalloc = (struct jemalloc_tables){bias + image->jemalloc_tables.root,
+                                                bias + image->jemalloc_tables.sizes};
+    } else if (!image->has_musl_heap ||
+               !process_read(process, process_auxiliary(process, AT_RANDOM) + 8, &row.musl_secret,
+                             sizeof(row.musl_secret))) {
+        return;
+    }
+    g_array_append_val(rows, row);
+}
+
 void tables_of_modules(struct table_store *store, const struct process *process)
 {
     FOR_EACH_POINTER (struct module, module, process->modules)
@@ -135,7 +175,9 @@ struct process_tables tables_of_process(struct table_store *store, const struct 
     for (guint i = 0; i < process->modules->len; i++) {
         add_segments(segments, ELEMENT(struct mapped, process->known, i));
         add_links(callees, image, ELEMENT(struct mapped, process->known, i));
+        add_thread_locals(callees, ELEMENT(struct mapped, process->known, i));
     }
+    add_allocator(callees, process, image);
     ranges_sort(segments);
     ranges_sort(callees);
     add_table(store, ++store->last_id, segments);

@@ -14,9 +14,9 @@ static void add_bound(GArray *rows, uint64_t start, uint64_t end)
 }
 
 /* An object without a symbol still ends before the next one that has a symbol. */
-static void add_objects(struct module *module, struct range section, GArray *rows)
+static void add_objects(struct module *module, const GArray *symbols, struct range section,
+                        GArray *rows)
 {
-    const GArray *symbols = module_symbols(module)->defined;
     uint64_t covered = section.start;
     bool has_object = false;
 
@@ -52,6 +52,7 @@ GArray *global_table(struct module *module)
     static const char *const plain_data[] = {".data", ".bss", ".ldata", ".lbss", NULL};
     GArray *rows = NEW_ARRAY(struct range_row);
     GElf_Shdr header;
+    GElf_Phdr block;
 
     module->global_names = keep_array(sizeof(struct symbol));
     for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));) {
@@ -61,10 +62,15 @@ GArray *global_table(struct module *module)
         struct range range = {header.sh_addr, header.sh_addr + header.sh_size};
         /* A program that makes a section of its own often treats all of it as one array. */
         if (g_strv_contains(plain_data, elf_section_name(module->elf, &header)))
-            add_objects(module, range, rows);
+            add_objects(module, module_symbols(module)->defined, range, rows);
         else
             add_bound(rows, range.start, range.end);
     }
+    if (module_program_header(module, PT_TLS, &block) && block.p_memsz <= THREAD_LOCAL_REACH)
+        add_objects(module, module_symbols(module)->thread_locals,
+                    (struct range){tagged_key(THREAD_LOCAL_TAG, 0),
+                                   tagged_key(THREAD_LOCAL_TAG, block.p_memsz)},
+                    rows);
     ranges_sort(rows);
     return rows;
 }

@@ -202,6 +202,33 @@ static uint64_t find_loader_debug(const struct process *process, const struct ma
     return 0;
 }
 
+/* The linker fixes the executable's block: the last that fits, at its own alignment. */
+static uint64_t own_thread_local_depth(struct module *executable)
+{
+    GElf_Phdr block;
+
+    if (is_loader(executable) || !module_program_header(executable, PT_TLS, &block))
+        return 0;
+    return block.p_memsz + (-(block.p_vaddr + block.p_memsz) & (MAX(block.p_align, 1) - 1));
+}
+
+/* glibc tells debuggers where l_tls_offset is in its private part of a link_map. 0 otherwise. */
+static uint32_t find_depth_member(const struct process *process, const GArray *found)
+{
+    struct {
+        uint32_t bits, count, offset;
+    } member = {0};
+
+    FOR_EACH (struct mapped, mapped, found) {
+        uint64_t address = module_is_called(mapped->module, "libc.so.6")
+                               ? loader_symbol(mapped, "_thread_db_link_map_l_tls_offset")
+                               : 0;
+        if (address && process_read(process, address, &member, sizeof(member)))
+            break;
+    }
+    return member.offset;
+}
+
 /* Takes modules in the loader's order. Returns whether it has finished linking them. */
 static bool follow_link_map(struct process *process, const struct mapped *loader, GArray *ordered,
                             GArray *found)
@@ -210,16 +237,21 @@ static bool follow_link_map(struct process *process, const struct mapped *loader
                            ?: loader_symbol(loader, "_r_debug");
     struct r_debug debug = {0};
     struct link_map entry;
+    uint32_t depth_member = find_depth_member(process, found);
     int count = 0;
 
     process_read(process, address, &debug, sizeof(debug));
     process->loader_state = address ? address + offsetof(struct r_debug, r_state) : 0;
     process->loader_hook = debug.r_brk ?: loader_symbol(loader, "_dl_debug_state");
-    for (entry.l_next = debug.r_map;
-         entry.l_next && count < MAX_LINK_MAP_ENTRIES &&
-         process_read(process, (uint64_t)entry.l_next, &entry, sizeof(entry));
-         count++)
-        take_module(ordered, found, mapped_among(found, (uint64_t)entry.l_ld));
+    for (uint64_t at = (uint64_t)debug.r_map;
+         at && count < MAX_LINK_MAP_ENTRIES && process_read(process, at, &entry, sizeof(entry));
+         at = (uint64_t)entry.l_next, count++) {
+        struct mapped *mapped = mapped_among(found, (uint64_t)entry.l_ld);
+
+        if (mapped && depth_member)
+            process_read(process, at + depth_member, &mapped->thread_local_depth, sizeof(uint64_t));
+        take_module(ordered, found, mapped);
+    }
     return debug.r_state == RT_CONSISTENT && count > 1;
 }
 
@@ -255,6 +287,8 @@ bool process_refresh(struct process *process)
     GArray *ordered = NEW_ARRAY(struct mapped);
     take_module(ordered, found, executable);
     ELEMENT(struct mapped, ordered, 0)->is_permanent = true;
+    ELEMENT(struct mapped, ordered, 0)->thread_local_depth =
+        own_thread_local_depth(process->executable);
     bool has_loader = !process->is_static || is_loader(process->executable);
     process->is_linked = has_loader && follow_link_map(process, &loader, ordered, found);
     g_array_append_vals(ordered, found->data, found->len);

@@ -9,7 +9,8 @@
 struct mapped {
     struct module *module;
     uint64_t bias;
-    bool is_permanent; /* dlclose cannot remove it */
+    uint64_t thread_local_depth; /* from its block up to the thread pointer, or 0 if that varies */
+    bool is_permanent;           /* dlclose cannot remove it */
 };
 
 struct process {

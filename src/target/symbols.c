@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "shared/tables.h"
 #include "target/debug_file.h"
 
 #define VERSION_HIDDEN 0x8000
@@ -53,6 +54,18 @@ static GPtrArray *read_version_names(Elf *elf)
     return names;
 }
 
+static void add_defined(struct symbols *symbols, struct symbol symbol)
+{
+    if (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC || symbol.type == STT_OBJECT) {
+        g_array_append_val(symbols->defined, symbol);
+    } else if (symbol.type == STT_TLS && symbol.end <= THREAD_LOCAL_REACH) {
+        symbol.start = tagged_key(THREAD_LOCAL_TAG, symbol.start);
+        symbol.end = tagged_key(THREAD_LOCAL_TAG, symbol.end);
+        symbol.type = STT_OBJECT;
+        g_array_append_val(symbols->thread_locals, symbol);
+    }
+}
+
 static void read_table(struct symbols *symbols, Elf *elf, uint32_t table_type)
 {
     GElf_Shdr header, unused;
@@ -81,9 +94,8 @@ static void read_table(struct symbols *symbols, Elf *elf, uint32_t table_type)
 
         /* The dynamic table has the same symbols as the name@version ones, with plain names. */
         if (is_defined && entry.st_shndx != SHN_ABS && symbol.name && *symbol.name &&
-            symbol.end >= symbol.start && !strchr(symbol.name, '@') &&
-            (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC || symbol.type == STT_OBJECT))
-            g_array_append_val(symbols->defined, symbol);
+            symbol.end >= symbol.start && !strchr(symbol.name, '@'))
+            add_defined(symbols, symbol);
         if (is_dynamic) {
             symbol.name = is_defined ? NULL : symbol.name;
             g_array_append_val(symbols->imported, symbol);
@@ -116,12 +128,14 @@ const struct symbols *module_symbols(struct module *module)
     struct symbols *symbols = module->symbols = KEEP_NEW(struct symbols);
     symbols->defined = keep_array(sizeof(struct symbol));
     symbols->imported = keep_array(sizeof(struct symbol));
+    symbols->thread_locals = keep_array(sizeof(struct symbol));
     read_table(symbols, module->elf, SHT_DYNSYM);
     read_table(symbols,
                find_table(module->elf, SHT_SYMTAB, &header) ? module->elf
                                                             : module_debug_elf(module),
                SHT_SYMTAB);
     ranges_sort(symbols->defined);
+    ranges_sort(symbols->thread_locals);
     symbols->libc = find_libc(module);
     return symbols;
 }

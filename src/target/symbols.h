@@ -14,9 +14,10 @@ struct symbol {
 };
 
 struct symbols {
-    GArray *defined;   /* by address */
-    GArray *imported;  /* by index in the dynamic table; `name` is NULL for the defined ones */
-    struct range libc; /* the part of the module that is the C library's code */
+    GArray *defined;       /* by address */
+    GArray *imported;      /* by index in the dynamic table; `name` is NULL for the defined ones */
+    GArray *thread_locals; /* by their tagged offsets */
+    struct range libc;     /* the part of the module that is the C library's code */
 };
 
 const struct symbols *module_symbols(struct module *module);
