@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -102,6 +103,13 @@ def contrace(*arguments, env=None, prefix=(), **options):
         **options,
     )
     return Result(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)
 
 
 def read_line(stream):
