@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +12,8 @@
 #include "base/user.h"
 
 #define BATCH_BYTES 60000 /* under the size of a pipe */
+#define SETTLING_ROUNDS 8
+#define SETTLING_US 50000
 
 static bool is_trusted_user(uid_t user)
 {
@@ -121,6 +124,82 @@ static void note_failure(struct sink *sink)
         report_error("cannot write to %s: %s", sink->name, strerror(errno));
 }
 
+void sink_defer(struct sink *sink)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", sink->fd);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    struct statx status;
+
+    /* A rename cannot replace a file that has other names, or that is mounted. */
+    if (!sink->awaits_truncation || !path ||
+        statx(sink->fd, "", AT_EMPTY_PATH, STATX_SIZE | STATX_NLINK, &status) != 0 ||
+        !status.stx_size || status.stx_nlink != 1 || status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return;
+
+    g_autofree char *folder = g_strconcat(keep(g_path_get_dirname(path)), "/", NULL);
+    int draft = open_path(folder, O_TMPFILE | O_WRONLY);
+    if (draft < 0)
+        return;
+    close(sink->fd);
+    sink->fd = draft;
+    sink->replaced = keep(g_steal_pointer(&path));
+    make_private(sink);
+}
+
+void sink_commit(struct sink *sink)
+{
+    if (!sink->replaced || sink->has_failed)
+        return;
+
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", sink->fd);
+    g_autofree char *draft = g_strdup_printf(".contrace-%08x", g_random_int());
+    int directory = open_path(keep(g_path_get_dirname(sink->replaced)), O_PATH | O_DIRECTORY);
+
+    if (linkat(AT_FDCWD, link, directory, draft, AT_SYMLINK_FOLLOW) != 0 ||
+        renameat(directory, draft, directory, keep(g_path_get_basename(sink->replaced))) != 0) {
+        note_failure(sink);
+        unlinkat(directory, draft, 0);
+    }
+    close(directory);
+}
+
+/* What the file holds is given up only if there is room for something in its place. */
+static bool empty_file(const struct sink *sink)
+{
+    bool is_full = sink->record->len &&
+                   fallocate(sink->fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)sink->record->len) != 0 &&
+                   (errno == ENOSPC || errno == EDQUOT);
+
+    return !is_full && fchmod(sink->fd, 0600) == 0 && ftruncate(sink->fd, 0) == 0;
+}
+
+/* After `done` bytes of the batch. Only a file can give them back. */
+static void drop_half_line(const struct sink *sink, size_t done)
+{
+    const char *text = sink->record->str, *end = memrchr(text, '\n', done);
+    off_t half = text + done - (end ? end + 1 : text), size = lseek(sink->fd, 0, SEEK_CUR);
+
+    if (half && size >= half && ftruncate(sink->fd, size - half) != 0)
+        warn("the last line of %s is cut short", sink->name);
+}
+
+static void write_batch(struct sink *sink)
+{
+    for (size_t done = 0; done < sink->record->len && !sink->is_closed;) {
+        ssize_t written = write(sink->fd, sink->record->str + done, sink->record->len - done);
+
+        if (written >= 0) {
+            done += written;
+            g_atomic_pointer_add(&sink->written, written);
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){sink->fd, POLLOUT, 0}, 1, -1);
+        } else if (errno != EINTR) {
+            note_failure(sink);
+            drop_half_line(sink, done);
+        }
+    }
+}
+
 void sink_flush_when_full(struct sink *sink)
 {
     if (sink->record->len >= BATCH_BYTES)
@@ -135,22 +214,23 @@ void sink_flush(struct sink *sink)
         g_string_prepend(sink->record, erase);
         sink->panel_lines = 0;
     }
-    if (sink->awaits_truncation && (fchmod(sink->fd, 0600) != 0 || ftruncate(sink->fd, 0) != 0))
+    if (sink->awaits_truncation && !empty_file(sink))
         note_failure(sink);
     sink->awaits_truncation = false;
-    for (size_t done = 0; done < sink->record->len && !sink->is_closed;) {
-        ssize_t written = write(sink->fd, sink->record->str + done, sink->record->len - done);
-
-        if (written >= 0) {
-            done += written;
-            g_atomic_pointer_add(&sink->written, written);
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){sink->fd, POLLOUT, 0}, 1, -1);
-        } else if (errno != EINTR) {
-            note_failure(sink);
-        }
-    }
+    g_atomic_int_set(&sink->is_writing, true);
+    if (!g_atomic_int_get(&sink->is_abandoned))
+        write_batch(sink);
+    g_atomic_int_set(&sink->is_writing, false);
     g_string_truncate(sink->record, 0);
+}
+
+void sink_abandon(struct sink *sink)
+{
+    g_atomic_int_set(&sink->is_abandoned, true);
+    for (int round = 0; round < SETTLING_ROUNDS && g_atomic_int_get(&sink->is_writing); round++) {
+        fcntl(sink->fd, F_SETPIPE_SZ, 2 * fcntl(sink->fd, F_GETPIPE_SZ));
+        g_usleep(SETTLING_US);
+    }
 }
 
 void sink_close(struct sink *sink)

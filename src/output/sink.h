@@ -15,6 +15,8 @@ struct sink {
     bool awaits_truncation;
     bool is_closed; /* the reader has gone, or writing has failed */
     bool has_failed;
+    int is_writing, is_abandoned;
+    char *replaced; /* the path that the output takes once it is whole, or NULL */
     GString *record;
     int64_t start_ns, start_wall_us;
     int64_t formatted_second; /* and its text, which a flood of rows shares */
@@ -35,11 +37,17 @@ void sink_start_clock(struct sink *sink);
 void sink_share_clock(struct sink *sink, const struct sink *original);
 /* Keeps what the file holds, and writes after it. */
 void sink_append(struct sink *sink);
+/* Keeps what the file holds until sink_commit, for output that can be made again. */
+void sink_defer(struct sink *sink);
+void sink_commit(struct sink *sink);
 
 /* Writes and empties sink->record. */
 void sink_flush(struct sink *sink);
 /* For a record that may wait for others: the caller flushes within moments. */
 void sink_flush_when_full(struct sink *sink);
+/* From another thread: writes no more, and makes room in a pipe for the record that is under way.
+ */
+void sink_abandon(struct sink *sink);
 void sink_close(struct sink *sink);
 
 /* For making files in, and never through another user's symbolic link. Negative after an error. */
