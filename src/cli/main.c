@@ -85,7 +85,12 @@ static int run(int count, char **arguments)
         !sink_open(&sink, command->run == command_learn ? NULL : options.output, options.format))
         return EXIT_FAILED;
 
+    if (command->run == command_replay)
+        sink_defer(&sink);
+
     int status = command->run(&options, &sink);
+    if (status != EXIT_FAILED)
+        sink_commit(&sink);
     sink_close(&sink);
     return sink.has_failed ? EXIT_FAILED : status;
 }

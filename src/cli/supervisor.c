@@ -91,7 +91,7 @@ static void watch_until_done(struct supervisor *supervisor, struct pollfd *watch
  */
 static void watch_last_records(struct supervisor *supervisor, struct pollfd *watched)
 {
-    uint64_t written = g_atomic_pointer_get(supervisor->written);
+    uint64_t written = g_atomic_pointer_get(&supervisor->sink->written);
     int64_t progress_ns = monotonic_ns(), steering_ns = progress_ns;
     eventfd_t unused;
 
@@ -107,15 +107,16 @@ static void watch_last_records(struct supervisor *supervisor, struct pollfd *wat
         if (watched[REQUESTS].revents)
             eventfd_read(supervisor->requests, &unused);
         if (!supervisor->was_signalled || watched[SIGNALS].revents ||
-            written != g_atomic_pointer_get(supervisor->written) ||
-            poll(&(struct pollfd){supervisor->output, POLLOUT, 0}, 1, 0) != 0)
+            written != g_atomic_pointer_get(&supervisor->sink->written) ||
+            poll(&(struct pollfd){supervisor->sink->fd, POLLOUT, 0}, 1, 0) != 0)
             progress_ns = monotonic_ns();
         if (monotonic_ns() >= progress_ns + STALL_NS) {
             report_error(
                 "the reader has stopped reading, so the last records and the summary are lost");
+            sink_abandon(supervisor->sink);
             _exit(EXIT_FAILED);
         }
-        written = g_atomic_pointer_get(supervisor->written);
+        written = g_atomic_pointer_get(&supervisor->sink->written);
     }
 }
 
@@ -157,7 +158,7 @@ int supervise(struct supervisor *supervisor, int (*write)(void *context), void *
         [SEIZURES] = {ring_buffer__epoll_fd(follower->seizures), POLLIN, 0},
         [STOPS] = {follower->seizure.stops, POLLIN, 0},
         [SIGNALS] = {supervisor->signals, POLLIN, 0},
-        [READER] = {supervisor->output, 0, 0},
+        [READER] = {supervisor->sink->fd, 0, 0},
         [REQUESTS] = {supervisor->requests, POLLIN, 0},
         [STEERING] = {supervisor->steerer ? steerer_requests(supervisor->steerer) : -1, POLLIN, 0}};
     GThread *writer = g_thread_new("writer", write_and_dismiss, &writing);

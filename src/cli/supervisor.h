@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "output/sink.h"
 #include "probes/tracer.h"
 #include "steering/steerer.h"
 
@@ -14,9 +15,9 @@ struct supervisor {
     const struct options *options;
     struct tracer *tracer;
     struct steerer *steerer; /* NULL if there are no responses */
-    int signals, output;
-    const gsize *written; /* to the output so far */
-    int64_t deadline_ns;  /* 0 for none */
+    struct sink *sink;
+    int signals;
+    int64_t deadline_ns; /* 0 for none */
 
     struct follower *follower;
     int detached; /* readable once the probes are gone */

@@ -313,8 +313,7 @@ static bool get_ready(struct run *run)
 
         .tracer = run->tracer,
         .steerer = run->steerer,
-        .output = run->sink->fd,
-        .written = &run->sink->written,
+        .sink = run->sink,
         .deadline_ns = options->duration_ns ? run->sink->start_ns + options->duration_ns : 0};
     return true;
 }
