@@ -58,6 +58,22 @@ bool open_targets(const struct options *options, struct targets *targets,
     return targets_open(targets, &launch);
 }
 
+static const struct image *plan_after_exec(struct plan *plan, struct process *process)
+{
+    const struct image *image = NULL;
+
+    while (!image && process_is_stale(process)) {
+        if (!process_settle(process, true)) {
+            report_error("process %d exited while contrace was attaching to it", process->pid);
+            return NULL;
+        }
+        if (process->pid == plan->root)
+            plan->first_executable = process->executable;
+        image = plan_image(plan, process, process_risk(plan, process));
+    }
+    return image;
+}
+
 bool plan_for(const struct options *options, struct targets *targets, const struct job *job,
               struct plan *plan)
 {
@@ -85,7 +101,9 @@ bool plan_for(const struct options *options, struct targets *targets, const stru
             continue;
 
         const struct image *image = plan_image(plan, process, process_risk(plan, process));
-        if (!image)
+        if (!image && !process_is_stale(process))
+            return false;
+        if (!image && plan->is_strict && !(image = plan_after_exec(plan, process)))
             return false;
         plan->first_image = plan->first_image ?: image;
     }

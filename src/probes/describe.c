@@ -60,6 +60,8 @@ static int describe_linked(struct follower *follower, struct tracee *tracee, boo
     tracee->risk = tracee->risk ?: process_risk(follower->plan, process);
 
     const struct image *image = plan_image(follower->plan, process, tracee->risk);
+    if (!image)
+        return -ESRCH;
     if (tracee->holder)
         holder_drop_stale(&follower->attachments, tracee->holder, &image->sites);
 

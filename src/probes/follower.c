@@ -275,7 +275,7 @@ static int adopt(struct follower *follower, struct process *process, bool is_roo
     if (error != -ESRCH && is_running(process))
         return error;
     /* It may have called exec just before it had a slot. */
-    process->executable = NULL;
+    process_settle(process, is_root);
     if (is_running(process))
         return describe(follower, tracee, false);
     if (!__sync_lock_test_and_set(&state_of(follower, slot)->has_exited, true))

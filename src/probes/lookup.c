@@ -234,9 +234,12 @@ static bool add_by_address(struct module *executable, const struct probe_point *
     return true;
 }
 
-static bool are_usable(const GArray *definitions, const struct probe_point *point)
+static bool are_usable(const struct process *process, const GArray *definitions,
+                       const struct probe_point *point)
 {
     FOR_EACH (struct definition, definition, definitions) {
+        if (!definition->entry && process_is_stale(process))
+            return false;
         if (!definition->entry) {
             span_error(point->span,
                        "cannot tell which variant of the IFUNC %s the target uses; name the "
@@ -278,5 +281,5 @@ GArray *find_definitions(const struct process *process, const struct contract *c
     } else {
         definitions = find_by_name(process, point->name);
     }
-    return are_usable(definitions, point) ? definitions : NULL;
+    return are_usable(process, definitions, point) ? definitions : NULL;
 }

@@ -239,8 +239,15 @@ const struct image *plan_image(struct plan *plan, struct process *process, enum 
 
     struct image *image = KEEP_NEW(struct image);
     *image = (struct image){keep_list(), keep_array(sizeof(struct definition))};
-    if (!find_functions(plan, process, image) || !plan_modules(plan, process, image, risk))
+    guint sound_plans = plan->module_plans->len;
+    if (!find_functions(plan, process, image) || process_is_stale(process) ||
+        !plan_modules(plan, process, image, risk))
         return NULL;
+    /* Its IFUNCs may have been misread, so no other process gets these plans. */
+    if (process_is_stale(process)) {
+        g_ptr_array_set_size(plan->module_plans, (int)sound_plans);
+        return NULL;
+    }
     plan_waits(plan, process, &image->sites);
     number_site_set(plan, image);
     g_ptr_array_add(similar, image);

@@ -111,7 +111,7 @@ static inline void add_site(struct site_set *set, guint site)
 
 /* With the first few members set. Plans what is in the kernel. */
 bool plan_begin(struct plan *plan, const struct network *network);
-/* For a process that is linked. NULL after an error. */
+/* For a process that is linked. NULL after an error, or in silence if the process is stale. */
 const struct image *plan_image(struct plan *plan, struct process *process, enum risk risk);
 /* Adds the places where a process will wait for us, once it is linked and whenever it is again. */
 void plan_waits(struct plan *plan, struct process *process, struct site_set *sites);

@@ -269,6 +269,24 @@ static void keep_in_order(struct process *process, GArray *ordered)
     process->known = ordered;
 }
 
+/* Nothing is mapped at 0, so a read fails for as long as the address space lives. */
+bool process_is_stale(const struct process *process)
+{
+    char byte;
+
+    return pread(process->memory_fd, &byte, 1, 0) == 0;
+}
+
+/* The descriptor stays with the address space that an exec has left. */
+static void reopen_memory(struct process *process)
+{
+    int fd = open(proc_path(process->pid, "mem"), O_RDONLY | O_CLOEXEC);
+
+    if (is_running(process))
+        dup3(fd, process->memory_fd, O_CLOEXEC);
+    close(fd);
+}
+
 bool process_refresh(struct process *process)
 {
     g_autoptr(GArray) found = read_mappings(process);
@@ -277,6 +295,8 @@ bool process_refresh(struct process *process)
 
     if (!executable || (process->executable && process->executable != executable->module))
         return false;
+    if (process_is_stale(process))
+        reopen_memory(process);
     process->executable = executable->module;
     process->executable->is_executable = !is_loader(executable->module);
     process->is_static = !module_program_header(process->executable, PT_INTERP, &interpreter);
@@ -355,20 +375,29 @@ struct process *process_new(pid_t pid, const struct process *parent)
     return process;
 }
 
+bool process_settle(struct process *process, bool wait_for_loader)
+{
+    for (int waited = 0;; waited++) {
+        process->executable = NULL;
+
+        bool is_there = process_refresh(process);
+        if (!is_running(process))
+            return false;
+        if ((is_there && process->is_linked) || !wait_for_loader || waited == LOADER_WAIT_MS)
+            return is_there;
+        g_usleep(1000);
+    }
+}
+
 struct process *process_open(pid_t pid, bool wait_for_loader)
 {
     struct process *process = process_new(pid, NULL);
-    bool is_there;
 
     if (!is_traceable(process)) {
         process_close(process);
         return NULL;
     }
-    for (int waited = 0; (is_there = process_refresh(process)) && !process->is_linked &&
-                         wait_for_loader && waited < LOADER_WAIT_MS;
-         waited++)
-        g_usleep(1000);
-    if (is_there)
+    if (process_settle(process, wait_for_loader))
         return process;
     report_error("cannot find the program of process %d; it may have just exited or called exec",
                  pid);

@@ -37,6 +37,10 @@ void process_close(struct process *process);
 
 /* Reads the list of modules again. False, in silence, if it is gone, or runs no x86-64 program. */
 bool process_refresh(struct process *process);
+/* The same, for whatever program it runs by now, which may be given time to link. */
+bool process_settle(struct process *process, bool wait_for_loader);
+/* It has exited or called exec since it was refreshed, so what was read of it may be wrong. */
+bool process_is_stale(const struct process *process);
 bool is_running(const struct process *process);
 /* What it has now, dlclose cannot remove. */
 void process_fix_modules(struct process *process);
