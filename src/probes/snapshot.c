@@ -174,6 +174,16 @@ static bool is_whole(const struct accumulator *accumulator, const struct measure
             accumulator->digest == digest_of(accumulator, measure->settings.aggregate));
 }
 
+/* A copy that stays torn could give any value, so its updates count as unknown in this reading. */
+static void take_if_whole(const struct snapshot *snapshot, const struct measure *measure,
+                          const struct accumulator *copy, struct memory *memory)
+{
+    if (is_whole(copy, measure))
+        accumulator_merge(&memory->accumulator, copy, measure->settings.aggregate);
+    else
+        engine_omissions(snapshot->engine, measure)->unknown += MAX(copy->started, 1);
+}
+
 static void read_accumulators(const struct snapshot *snapshot, const struct map_copy *copy)
 {
     for (guint i = 0; i < copy->keys->len; i++) {
@@ -184,7 +194,7 @@ static void read_accumulators(const struct snapshot *snapshot, const struct map_
              attempt < MAX_READ_ATTEMPTS && !is_whole(accumulator, measure_of(snapshot, cell));
              attempt++)
             bpf_map_lookup_elem(bpf_map__fd(snapshot->bpf->maps.accumulators), cell, accumulator);
-        memory_of(snapshot, cell)->accumulator = *accumulator;
+        take_if_whole(snapshot, measure_of(snapshot, cell), accumulator, memory_of(snapshot, cell));
     }
 }
 
@@ -232,7 +242,7 @@ static void read_unkeyed_accumulator(const struct snapshot *snapshot, const stru
         bpf_map_lookup_elem(bpf_map__fd(snapshot->bpf->maps.unkeyed), &index, shares);
         for (; cpu < cpus && (is_whole(&shares[cpu], measure) || attempt >= MAX_READ_ATTEMPTS);
              cpu++)
-            accumulator_merge(&memory->accumulator, &shares[cpu], measure->settings.aggregate);
+            take_if_whole(snapshot, measure, &shares[cpu], memory);
     }
     g_free(shares);
 }
