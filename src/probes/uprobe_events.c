@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "kernel/tracefs.h"
@@ -25,6 +26,17 @@ static int command(const char *line)
 
     close(file);
     return error;
+}
+
+/* A new event is unused for a moment, in which another contrace must not remove it. */
+static int lock_events(int operation)
+{
+    int file = openat(tracefs(), "uprobe_events", O_RDONLY | O_CLOEXEC);
+
+    if (flock(file, operation) == 0)
+        return file;
+    close(file);
+    return -1;
 }
 
 /* Those of a contrace that was killed too. The kernel refuses to remove one that is in use. */
@@ -85,14 +97,22 @@ int open_uprobe_event(int program, const struct uprobe_batch *batch, uint32_t in
     if (tracefs() < 0)
         return tracefs();
     if (!events.group) {
-        remove_unused(GROUP_PREFIX);
+        int lock = lock_events(LOCK_EX | LOCK_NB);
+
+        if (lock >= 0)
+            remove_unused(GROUP_PREFIX);
+        close(lock);
         events.group = g_strdup_printf(GROUP_PREFIX "%08x", g_random_int());
         events.ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         events.anchors = NEW_ARRAY(int);
     }
-    if (!g_hash_table_contains(events.ids, key))
+    if (!g_hash_table_contains(events.ids, key)) {
+        int lock = lock_events(LOCK_SH);
+
         g_hash_table_insert(events.ids, g_strdup(key),
                             GINT_TO_POINTER(define(program, batch, index)));
+        close(lock);
+    }
 
     int id = GPOINTER_TO_INT(g_hash_table_lookup(events.ids, key));
     return id < 0 ? id : open_for(id, batch->pid);
