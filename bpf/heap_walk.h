@@ -72,7 +72,8 @@ INLINE bool is_arena_state(__u64 start)
 {
     __u64 held = peek(start + ARENA_STATE_BYTES - 16), most = peek(start + ARENA_STATE_BYTES - 8);
 
-    return start % THREAD_HEAP_SIZE <= 48 && held && held <= most && !((held | most) % PAGE_BYTES);
+    return start % THREAD_HEAP_SIZE - 32 <= 16 && held && held <= most &&
+           !((held | most) % PAGE_BYTES);
 }
 
 /* The main arena begins with a thread cache, which was 64 bytes smaller before glibc 2.30. */

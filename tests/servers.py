@@ -12,7 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from support import BUILD, PROGRAMS, ROOT, TIMEOUT, build, started, tracing, wait_until
+from support import BUILD, PROGRAMS, ROOT, TIMEOUT, build, started, tracing, eventually
 
 UNPACKED = ROOT / "build/servers"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
@@ -20,7 +20,7 @@ NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 NGINX_CONF = """daemon off; worker_processes 2; pid nginx.pid; error_log stderr warn;
 events {{}}
 http {{
-    access_log /dev/null;
+    access_log access.log;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
     scgi_temp_path .;
     limit_req_zone $request_id zone=seen:64k rate=1000r/s;
@@ -41,9 +41,9 @@ def build_go(source):
     return program
 
 
-def output_of(*command, **options):
+def output_of(*command, timeout=TIMEOUT, **options):
     done = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=TIMEOUT, **options
+        list(map(str, command)), capture_output=True, text=True, timeout=timeout, **options
     )
     assert done.returncode == 0, done
     return done.stdout + done.stderr
@@ -72,7 +72,16 @@ class Server:
     def load(self, seconds, *options):
         """Gives the number of requests, of which none has failed."""
         url = f"http://127.0.0.1:{self.port}/a/page"
-        report = output_of("wrk", "-t1", "-c4", f"-d{seconds}", "--timeout=60", *options, url)
+        report = output_of(
+            "wrk",
+            "-t1",
+            "-c4",
+            f"-d{seconds}",
+            "--timeout=60",
+            *options,
+            url,
+            timeout=seconds + TIMEOUT,
+        )
         assert "errors" not in report and "Non-2xx" not in report, report
         return int(re.search(r"(\d+) requests in", report)[1])
 
@@ -183,7 +192,7 @@ def serving(kind):
         with started(*server.command(), env=env, **options) as process:
             server.pid = process.pid
             try:
-                wait_until(lambda: process.poll() is not None or server.is_up())
+                eventually(lambda: process.poll() is not None or server.is_up())
                 assert process.poll() is None, Path(log.name).read_text()
                 yield server
                 assert process.poll() is None, Path(log.name).read_text()
@@ -219,5 +228,5 @@ def trace_under_load(server, heap, seconds, plants=False):
         time.sleep(seconds)
         if plants:
             server.plant()
-            wait_until(server.has_overflowed)
+            eventually(server.has_overflowed)
         return tracer.interrupt()

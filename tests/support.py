@@ -105,11 +105,13 @@ def contrace(*arguments, env=None, prefix=(), **options):
     return Result(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
 
 
-def wait_until(condition):
+def eventually(attempt):
+    """The first result that is true."""
     deadline = time.monotonic() + TIMEOUT
-    while not condition():
+    while not (result := attempt()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)
+        time.sleep(0.02)
+    return result
 
 
 def read_line(stream):

@@ -22,6 +22,7 @@ from support import (
     running,
     started,
     tracing,
+    eventually,
 )
 
 SYSTEM_CALLS = ["getppid", "write", "clone", "clone3", "vfork", "exit_group", "pipe2", "wait4"]
@@ -224,14 +225,28 @@ def test_a_debugger_can_attach_and_then_children_count_as_lost(family):
     assert late.summary["losses"]["descendants"] == 1 and "a moment late" in late.stderr
 
 
+def stat_fields(pid):
+    """From the state on."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def kernel_seconds(pid):
+    return int(stat_fields(pid)[12]) / os.sysconf("SC_CLK_TCK")
+
+
 def test_a_target_that_waits_for_contrace_goes_on_when_that_is_killed(family):
-    with started(family, "churn") as target, tracing("-p", target.pid, "strcpy") as tracer:
+    """Left alone, it would spin before its fork for two seconds."""
+    with running(family, "workers") as target, tracing("-p", target.pid, "strcpy") as tracer:
         tracer.process.send_signal(signal.SIGSTOP)
-        time.sleep(0.1)
+        os.waitid(os.P_PID, tracer.process.pid, os.WSTOPPED)
+        before, deadline = kernel_seconds(target.pid), time.monotonic() + 1.9
+        resume(target)
+        eventually(lambda: kernel_seconds(target.pid) > before + 0.05)
+        assert (
+            stat_fields(target.pid)[0] == "R" and not select.select([target.stdout], [], [], 0)[0]
+        )
         tracer.process.kill()
-        while select.select([target.stdout], [], [], 0)[0]:
-            os.read(target.stdout.fileno(), 1 << 16)
-        assert select.select([target.stdout], [], [], 1.5)[0]
+        assert read_line(target.stdout) == b"forked\n" and time.monotonic() < deadline
 
 
 def test_killing_contrace_never_hurts_a_process_that_forks(family):

@@ -4,6 +4,7 @@ import pytest
 from guest import run_in_guest
 from support import CONTRACE, build
 from test_allocators import CLAIMS
+from test_field_cases import SUCCESSORS, assert_confined_and_checked, bindings
 from test_probes import FUNCTIONS, assert_main_threads_exit_hides_nothing, assert_rounds
 
 HARD_PLACES = {
@@ -54,6 +55,7 @@ def results(request, tmp_path_factory):
         ],
         "threads": [*FUNCTIONS, "--heap", "inspect", "--", calls, "threads"],
         "statistics": ["-e", STATISTICS, "strcpy", "--budget", "100%", "--", calls, "thousand"],
+        "seccomp": ["-e", SUCCESSORS, "--", bindings(), "confined"],
         "main_thread": ["strncat", "--", calls, "main_thread_exits"],
         "kill": ["strcpy", "--on-violation", "kill", "--", overflows, "two_sites"],
         "lengths": ["-e", "contract say { pre strlen(words) > 0 }", "--", functions, "lengths"],
@@ -78,6 +80,7 @@ def test_guest(results):
     assert {name: results[name].violation["buffer"]["room"] for name in HARD_PLACES} == HARD_PLACES
     assert results["sound"].status == 0 < results["sound"].checks["within_bound"]
     assert [results[name].checks["held"] for name in ("jemalloc", "musl", "mappings")] == [4, 16, 4]
+    assert_confined_and_checked(results["seccomp"])
     assert_rounds(results["threads"], 20000)
     statistics = [record["value"] for record in results["statistics"].of_type("stat")]
     assert statistics == [6000, 0, "more", "more", 1 / 3]

@@ -6,6 +6,7 @@ import signal
 import time
 
 import pytest
+from leftovers import serve
 from support import CONTRACE, TIMEOUT, build, contrace, read_line, resume, running, started, tracing
 
 
@@ -14,11 +15,6 @@ def server():
     with running(build("calls.c"), "serve") as target:
         resume(target)
         yield target
-
-
-def serve(target):
-    resume(target)
-    assert read_line(target.stdout) == b"served\n"
 
 
 def has_ended(pidfd):
@@ -165,4 +161,5 @@ def test_a_reader_that_has_stopped_cannot_keep_contrace_from_ending():
         tracer.process.send_signal(signal.SIGTERM)
         assert tracer.process.wait(TIMEOUT) == 2
         assert b"stopped reading" in tracer.process.stderr.read()
+        assert len(tracer.result().of_type("event")) > 100
         assert target.poll() is None

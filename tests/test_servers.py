@@ -1,4 +1,4 @@
-"""Real servers, attached to under load: no alarm and no failed request, but a planted bug is found."""
+"""Real servers, attached to under load: no alarm or failed request, but planted bugs are found."""
 import pytest
 from servers import SERVERS, serving, trace_under_load
 

@@ -31,6 +31,9 @@ OTHER_LIBCS = """mkdir -p /box$(dirname $1); cp $1 /box$1; cp -r /lib /lib64 /bo
 IN_CGROUP = (
     """$1 overflow; sh -c "echo 0 > /sys/fs/cgroup/service/inner/cgroup.procs; exec $1 leaf" """
 )
+# The next run removes what a killed one has left in tracefs, but not what another is defining.
+KILLED_THEN_TWO = """$1 strcpy -- sh -c 'kill -9 $PPID' > /dev/null
+    $1 strcpy -- $2 leaf > /tmp/other & $1 strcpy -- $2 leaf && wait $! && cat /tmp/other"""
 
 
 def whole_system_runs(family):
@@ -117,6 +120,7 @@ def results(request, tmp_path_factory):
     family = build("family.c", "-O2 -g -w")
     runs = target_runs(family) | whole_system_runs(family)
 
+    runs["killed"] = script(KILLED_THEN_TWO, CONTRACE, family)
     runs["tally"] = ["cat", "/tmp/tree"]
     runs["strace"] = [Path("/usr/bin/strace"), "-qfc", family, "tree"]
     runs["leftovers"] = script(
@@ -153,6 +157,10 @@ def check_other_features(results):
     monitors = results["monitors"]
     assert [flag["rule"] for flag in monitors.of_type("flag")] == ["close", "close", "big"]
     assert monitors.violation["row"] == 2 and monitors.summary["models"]["m"]["rows"] == 3
+    assert [summary["calls"]["strcpy"] for summary in results["killed"].of_type("summary")] == [
+        3,
+        3,
+    ]
     assert results["leftovers"].stdout == b""
 
 

@@ -2,7 +2,9 @@
 import subprocess
 import sys
 
+import bounds
 import contracts
+import endurance
 import events
 import hidden
 import rules
@@ -16,8 +18,18 @@ BENCHMARKS = {
     "hidden": hidden.run,
     "system": system.run,
     "convergence": lambda: subprocess.run(BUILD / "tests/bench/convergence").returncode == 0,
+    "bounds": bounds.run,
+    "soak": endurance.soak,
+    "cycles": endurance.cycles,
 }
+
+
+def run(word):
+    """NAME, or NAME=NUMBER."""
+    name, *numbers = word.split("=")
+    return BENCHMARKS[name](*map(int, numbers))
+
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
-    sys.exit(0 if all([BENCHMARKS[name]() for name in sys.argv[1:] or BENCHMARKS]) else 1)
+    sys.exit(0 if all([run(word) for word in sys.argv[1:] or BENCHMARKS]) else 1)

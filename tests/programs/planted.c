@@ -17,13 +17,13 @@ static char *trigger;
 
 __attribute__((constructor)) static void map_trigger(void)
 {
-    int file = open(getenv("PLANTED"), O_RDWR);
+    int file = open(getenv("PLANTED") ?: "", O_RDWR);
 
     trigger = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
 }
 
-/* No allocator has 60 bytes for 40. Only claims them, since another thread may own what follows. */
+/* No allocator has 60 bytes for 40. It only claims them, as another thread may own the rest. */
 SEPARATE static void overflow_heap(void)
 {
     char *block = malloc(SIZE);
