@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -102,6 +103,15 @@ def contrace(*arguments, env=None, prefix=(), **options):
         **options,
     )
     return Result(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
+
+
+def eventually(attempt):
+    """The first result that is true."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := attempt()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
 
 
 def read_line(stream):

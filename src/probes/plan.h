@@ -4,6 +4,7 @@
 #include "language/program.h"
 #include "probes/lookup.h"
 #include "shared/processes.h"
+#include "shared/tables.h"
 #include "x86/placement.h"
 
 enum heap_mode { HEAP_DEFAULT, HEAP_INSPECT, HEAP_TRACK };
@@ -69,7 +70,9 @@ struct image {
     struct site_set sites;
     uint32_t site_set; /* the place of that among the plan's */
     enum heap_mode heap;
-    bool has_glibc_heap, has_gaps;
+    bool has_glibc_heap, has_musl_heap, has_gaps;
+    const struct module *jemalloc;
+    struct jemalloc_tables jemalloc_tables;
 };
 
 /* It grows as processes come with modules that it has not met. */
@@ -108,7 +111,7 @@ static inline void add_site(struct site_set *set, guint site)
 
 /* With the first few members set. Plans what is in the kernel. */
 bool plan_begin(struct plan *plan, const struct network *network);
-/* For a process that is linked. NULL after an error. */
+/* For a process that is linked. NULL after an error, or in silence if the process is stale. */
 const struct image *plan_image(struct plan *plan, struct process *process, enum risk risk);
 /* Adds the places where a process will wait for us, once it is linked and whenever it is again. */
 void plan_waits(struct plan *plan, struct process *process, struct site_set *sites);

@@ -202,6 +202,33 @@ static uint64_t find_loader_debug(const struct process *process, const struct ma
     return 0;
 }
 
+/* The linker fixes the executable's block: the last that fits, at its own alignment. */
+static uint64_t own_thread_local_depth(struct module *executable)
+{
+    GElf_Phdr block;
+
+    if (is_loader(executable) || !module_program_header(executable, PT_TLS, &block))
+        return 0;
+    return block.p_memsz + (-(block.p_vaddr + block.p_memsz) & (MAX(block.p_align, 1) - 1));
+}
+
+/* glibc tells debuggers where l_tls_offset is in its private part of a link_map. 0 otherwise. */
+static uint32_t find_depth_member(const struct process *process, const GArray *found)
+{
+    struct {
+        uint32_t bits, count, offset;
+    } member = {0};
+
+    FOR_EACH (struct mapped, mapped, found) {
+        uint64_t address = module_is_called(mapped->module, "libc.so.6")
+                               ? loader_symbol(mapped, "_thread_db_link_map_l_tls_offset")
+                               : 0;
+        if (address && process_read(process, address, &member, sizeof(member)))
+            break;
+    }
+    return member.offset;
+}
+
 /* Takes modules in the loader's order. Returns whether it has finished linking them. */
 static bool follow_link_map(struct process *process, const struct mapped *loader, GArray *ordered,
                             GArray *found)
@@ -210,16 +237,21 @@ static bool follow_link_map(struct process *process, const struct mapped *loader
                            ?: loader_symbol(loader, "_r_debug");
     struct r_debug debug = {0};
     struct link_map entry;
+    uint32_t depth_member = find_depth_member(process, found);
     int count = 0;
 
     process_read(process, address, &debug, sizeof(debug));
     process->loader_state = address ? address + offsetof(struct r_debug, r_state) : 0;
     process->loader_hook = debug.r_brk ?: loader_symbol(loader, "_dl_debug_state");
-    for (entry.l_next = debug.r_map;
-         entry.l_next && count < MAX_LINK_MAP_ENTRIES &&
-         process_read(process, (uint64_t)entry.l_next, &entry, sizeof(entry));
-         count++)
-        take_module(ordered, found, mapped_among(found, (uint64_t)entry.l_ld));
+    for (uint64_t at = (uint64_t)debug.r_map;
+         at && count < MAX_LINK_MAP_ENTRIES && process_read(process, at, &entry, sizeof(entry));
+         at = (uint64_t)entry.l_next, count++) {
+        struct mapped *mapped = mapped_among(found, (uint64_t)entry.l_ld);
+
+        if (mapped && depth_member)
+            process_read(process, at + depth_member, &mapped->thread_local_depth, sizeof(uint64_t));
+        take_module(ordered, found, mapped);
+    }
     return debug.r_state == RT_CONSISTENT && count > 1;
 }
 
@@ -237,6 +269,24 @@ static void keep_in_order(struct process *process, GArray *ordered)
     process->known = ordered;
 }
 
+/* Nothing is mapped at 0, so a read fails for as long as the address space lives. */
+bool process_is_stale(const struct process *process)
+{
+    char byte;
+
+    return pread(process->memory_fd, &byte, 1, 0) == 0;
+}
+
+/* The descriptor stays with the address space that an exec has left. */
+static void reopen_memory(struct process *process)
+{
+    int fd = open(proc_path(process->pid, "mem"), O_RDONLY | O_CLOEXEC);
+
+    if (is_running(process))
+        dup3(fd, process->memory_fd, O_CLOEXEC);
+    close(fd);
+}
+
 bool process_refresh(struct process *process)
 {
     g_autoptr(GArray) found = read_mappings(process);
@@ -245,6 +295,8 @@ bool process_refresh(struct process *process)
 
     if (!executable || (process->executable && process->executable != executable->module))
         return false;
+    if (process_is_stale(process))
+        reopen_memory(process);
     process->executable = executable->module;
     process->executable->is_executable = !is_loader(executable->module);
     process->is_static = !module_program_header(process->executable, PT_INTERP, &interpreter);
@@ -255,6 +307,8 @@ bool process_refresh(struct process *process)
     GArray *ordered = NEW_ARRAY(struct mapped);
     take_module(ordered, found, executable);
     ELEMENT(struct mapped, ordered, 0)->is_permanent = true;
+    ELEMENT(struct mapped, ordered, 0)->thread_local_depth =
+        own_thread_local_depth(process->executable);
     bool has_loader = !process->is_static || is_loader(process->executable);
     process->is_linked = has_loader && follow_link_map(process, &loader, ordered, found);
     g_array_append_vals(ordered, found->data, found->len);
@@ -321,20 +375,29 @@ struct process *process_new(pid_t pid, const struct process *parent)
     return process;
 }
 
+bool process_settle(struct process *process, bool wait_for_loader)
+{
+    for (int waited = 0;; waited++) {
+        process->executable = NULL;
+
+        bool is_there = process_refresh(process);
+        if (!is_running(process))
+            return false;
+        if ((is_there && process->is_linked) || !wait_for_loader || waited == LOADER_WAIT_MS)
+            return is_there;
+        g_usleep(1000);
+    }
+}
+
 struct process *process_open(pid_t pid, bool wait_for_loader)
 {
     struct process *process = process_new(pid, NULL);
-    bool is_there;
 
     if (!is_traceable(process)) {
         process_close(process);
         return NULL;
     }
-    for (int waited = 0; (is_there = process_refresh(process)) && !process->is_linked &&
-                         wait_for_loader && waited < LOADER_WAIT_MS;
-         waited++)
-        g_usleep(1000);
-    if (is_there)
+    if (process_settle(process, wait_for_loader))
         return process;
     report_error("cannot find the program of process %d; it may have just exited or called exec",
                  pid);
