@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("support", "matrix", "guest", "letters")
+pytest.register_assert_rewrite("support", "matrix", "guest", "letters", "prometheus")

@@ -2,13 +2,15 @@
 import contextlib
 import functools
 import hashlib
-import json
 import os
 import select
 import signal
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
+
+from schema import parse_record
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / os.environ.get("BUILD", "build")
@@ -64,7 +66,7 @@ class Result:
 
     @functools.cached_property
     def records(self):
-        return [json.loads(line.decode("utf-8")) for line in self.stdout.splitlines()]
+        return [parse_record(line) for line in self.stdout.splitlines()]
 
     def of_type(self, kind):
         return [record for record in self.records if record["type"] == kind]
@@ -102,6 +104,15 @@ def contrace(*arguments, env=None, prefix=(), **options):
         **options,
     )
     return Result(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
+
+
+def eventually(attempt):
+    """The first result that is true."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := attempt()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
 
 
 def read_line(stream):
@@ -143,7 +154,7 @@ class Tracer:
     def next_record(self):
         self.lines.append(read_line(self.process.stdout))
         assert self.lines[-1], self.process.stderr.read()
-        return json.loads(self.lines[-1])
+        return parse_record(self.lines[-1])
 
     def result(self):
         stdout, stderr = self.process.communicate(timeout=TIMEOUT)

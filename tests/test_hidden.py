@@ -8,6 +8,7 @@ import pytest
 from hidden_oracle import Model, chances, random_model
 from pytest import approx
 from rule_oracle import Trace, expected, flag_points
+from schema import parse_record
 from support import BUILD, CONTRACE, ROOT, assert_refused, contrace
 from traces import EVENTS, Row, points, replay, replay_rows
 
@@ -335,7 +336,7 @@ def test_ten_million_rows_need_no_more_memory_than_one(tmp_path, pair):
         with subprocess.Popen(["awk", lines], stdout=subprocess.PIPE) as log:
             timed = ["/usr/bin/time", "-f", "%M", "-q", *command]
             done = subprocess.run(timed, stdin=log.stdout, capture_output=True)
-        return int(done.stderr), [json.loads(line) for line in done.stdout.splitlines()]
+        return int(done.stderr), [parse_record(line) for line in done.stdout.splitlines()]
 
     (small, first), (large, last) = run(1_000_006), run(10_000_004)
     assert BUILD.name != "build" or large < small + 1024

@@ -8,6 +8,7 @@ import time
 from datetime import datetime, timedelta
 
 import pytest
+from schema import parse_record
 from support import CONTRACE, assert_refused, contrace, read_line, started
 
 EMIT = "event e = row; emit e(user, amount)"
@@ -326,7 +327,7 @@ def test_rows_on_a_pipe_do_not_wait(pieces):
     with started(CONTRACE, "replay", "-e", EMIT, "-") as process:
         for piece, expected in zip(pieces, [["ann", 1], ["bob", 2]]):
             process.stdin.write(piece)
-            while (record := json.loads(read_line(process.stdout)))["type"] != "event":
+            while (record := parse_record(read_line(process.stdout)))["type"] != "event":
                 pass
             assert values_of(record) == expected
 

@@ -1,10 +1,10 @@
 """Debian's own programs at real work: no alarm, the same output, and gdb's count of the calls."""
-import json
 import os
 import re
 import subprocess
 
 import pytest
+from schema import parse_record
 from support import ROOT, TIMEOUT, contrace
 
 CC1 = subprocess.check_output(["gcc", "-print-prog-name=cc1"], text=True).strip()
@@ -84,7 +84,7 @@ def test_no_alarm_and_the_same_output(name, heap, tmp_path):
     traced = contrace(
         "--no-follow", "--heap", heap, "-o", tmp_path / "log", "--", *WORK[name], cwd=ROOT
     )
-    records = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
+    records = [parse_record(line) for line in (tmp_path / "log").read_text().splitlines()]
     summary = records[-1]
 
     assert records[1:-1] == []

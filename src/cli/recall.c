@@ -1,37 +1,22 @@
 #include "cli/recall.h"
 
+#include "monitors/hosts.h"
+#include "output/json.h"
+#include "output/stored.h"
 #include "output/text.h"
 #include "probes/suppress.h"
+#include "probes/totals.h"
 
 struct recall recall_new(struct reporter *reporter, struct totals *totals)
 {
-    return (struct recall){
-        reporter, totals,
-        keep_with(g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref)};
-}
-
-static uint64_t count_in(const json_t *object, const char *key)
-{
-    return (uint64_t)json_number_value(json_object_get(object, key));
-}
-
-static const char *text_in(const json_t *object, const char *key)
-{
-    return g_intern_string(json_string_value(json_object_get(object, key)));
-}
-
-static uint64_t address_in(const json_t *object, const char *key)
-{
-    return g_ascii_strtoull(text_in(object, key) ?: "", NULL, 16);
+    return (struct recall){reporter, totals,
+                           keep_with(g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                                     (GDestroyNotify)g_hash_table_unref)};
 }
 
 static struct code_place site_in(const json_t *record)
 {
-    const json_t *site = json_object_get(record, "site");
-
-    return (struct code_place){text_in(site, "function"),   text_in(site, "file"),
-                               text_in(site, "module"),     "",
-                               (int)count_in(site, "line"), address_in(site, "offset")};
+    return stored_place(json_object_get(record, "site"));
 }
 
 static bool is_known(const struct recall *recall, const json_t *record)
@@ -42,35 +27,92 @@ static bool is_known(const struct recall *recall, const json_t *record)
                          text_in(record, "function"), &site);
 }
 
+/* A check that only the live run compiled is known here by its names, which are interned. */
+static struct check_totals *check_in(struct totals *totals, const json_t *record)
+{
+    struct contract contract = {.name = text_in(record, "contract") ?: ""};
+    struct check check = {.name = text_in(record, "check") ?: ""};
+    struct compiled_check compiled = {
+        .function = text_in(record, "function") ?: "",
+        .moment = g_strcmp0(text_in(record, "at"), "entry") == 0 ? MOMENT_ENTRY : MOMENT_RETURN};
+
+    FOR_EACH (struct check_totals, known, totals->checks)
+        if (known->check->contract->name == contract.name &&
+            known->check->check->name == check.name &&
+            known->check->function == compiled.function && known->check->moment == compiled.moment)
+            return known;
+    compiled.contract = KEEP_COPY(contract);
+    compiled.check = KEEP_COPY(check);
+    g_array_append_vals(totals->checks, &(struct check_totals){KEEP_COPY(compiled)}, 1);
+    return LAST_ELEMENT(struct check_totals, totals->checks);
+}
+
+static void add_verdicts(struct verdict_counts *sum, const json_t *checks)
+{
+    sum->by_truth[TRUTH_TRUE] += count_in(checks, "held");
+    sum->by_truth[TRUTH_BOUNDED] += count_in(checks, "within_bound");
+    sum->by_truth[TRUTH_UNKNOWN] += count_in(checks, "unknown");
+    sum->by_truth[TRUTH_FALSE] += count_in(checks, "violated");
+}
+
+static void add_site_total(struct totals *totals, const json_t *record)
+{
+    struct site_total total = {check_in(totals, record)->check, site_in(record),
+                               count_in(record, "count")};
+
+    FOR_EACH (struct site_total, known, totals->sites) {
+        if (known->check == total.check && known->site.module == total.site.module &&
+            known->site.offset == total.site.offset) {
+            known->count += total.count;
+            return;
+        }
+    }
+    g_array_append_val(totals->sites, total);
+}
+
 static void add_totals(struct recall *recall, const json_t *summary)
 {
-    const json_t *checks = json_object_get(summary, "checks"),
-                 *sites = json_object_get(summary, "by_site");
-    uint64_t known = 0;
+    struct totals *totals = recall->totals;
+    uint64_t suppressed = count_in(summary, "suppressed");
+    const char *function;
+    json_t *item;
+    size_t i;
 
-    for (size_t i = 0; i < json_array_size(sites); i++)
-        if (is_known(recall, json_array_get(sites, i)))
-            known += count_in(json_array_get(sites, i), "count");
-    recall->totals->verdicts = (struct verdict_counts){
-        .by_truth = {[TRUTH_TRUE] = count_in(checks, "held"),
-                     [TRUTH_BOUNDED] = count_in(checks, "within_bound"),
-                     [TRUTH_UNKNOWN] = count_in(checks, "unknown"),
-                     [TRUTH_FALSE] = count_in(summary, "violations") - known},
-        .suppressed = count_in(summary, "suppressed") + known};
+    json_object_foreach (json_object_get(summary, "calls"), function, item)
+        add_calls(totals->calls, g_intern_string(function),
+                  count_in(json_object_get(summary, "calls"), function));
+    json_array_foreach (json_object_get(summary, "by_check"), i, item)
+        add_verdicts(&check_in(totals, item)->counts, item);
+    json_array_foreach (json_object_get(summary, "by_site"), i, item) {
+        if (is_known(recall, item))
+            suppressed += count_in(item, "count");
+        else
+            add_site_total(totals, item);
+    }
+    add_verdicts(&totals->verdicts, json_object_get(summary, "checks"));
+    totals->verdicts.by_truth[TRUTH_FALSE] -= suppressed;
+    totals->verdicts.suppressed += suppressed;
     for (int cause = 0; cause < LOSS_CAUSES; cause++)
-        recall->totals->losses[cause] =
+        totals->losses[cause] +=
             count_in(json_object_get(summary, "losses"), loss_descriptions[cause].key);
 }
 
-static void repeat_violation(struct sink *sink, const struct entry *entry)
+/* As it was printed, but for `t`, which counts from the earliest recording's start. */
+static void repeat_as_json(struct sink *sink, const struct entry *entry)
+{
+    json_begin_record(sink, "violation");
+    json_put_time(sink, entry->time);
+    json_put_host(sink, entry->source->host);
+    g_string_append(sink->record, strstr(entry->line, ",\"contract\":") ?: "}");
+    text_end_line(sink);
+}
+
+static void repeat_as_text(struct sink *sink, const struct entry *entry)
 {
     struct code_place site = site_in(entry->record);
 
-    if (sink->is_json) {
-        g_string_append(sink->record, entry->line);
-        return;
-    }
-    text_put(sink, FAINT, "%11.6f  ", json_number_value(json_object_get(entry->record, "t")));
+    text_put_time(sink, entry->time);
+    text_put_host(sink, entry->source->host);
     text_put(sink, ALARM, "violation: ");
     text_put(sink, PLAIN, "%s %s in %s %s:%d", text_in(entry->record, "contract") ?: "",
              text_in(entry->record, "condition") ?: "", site.function ?: "?",
@@ -78,22 +120,40 @@ static void repeat_violation(struct sink *sink, const struct entry *entry)
     text_end_line(sink);
 }
 
+static char *site_key(const char *host, uint64_t caller)
+{
+    return g_strdup_printf("%lx %s", caller, host ?: "");
+}
+
+/* A flag at the end may not say which host it is of, so the site is kept without one too. */
+static void keep_site(struct recall *recall, const struct entry *entry, const char *host)
+{
+    struct code_place site = site_in(entry->record);
+
+    g_hash_table_insert(recall->sites, site_key(host, address_in(entry->record, "caller")),
+                        g_memdup2(&site, sizeof(site)));
+}
+
 void recall_record(struct recall *recall, const struct entry *entry)
 {
     const char *type = text_in(entry->record, "type");
-    struct code_place site = site_in(entry->record);
+    struct sink *sink = recall->reporter->sink;
 
-    if (g_strcmp0(type, "summary") == 0)
+    if (g_strcmp0(type, "summary") == 0) {
         add_totals(recall, entry->record);
-    else if (g_strcmp0(type, "site") == 0)
-        g_hash_table_insert(recall->sites, GSIZE_TO_POINTER(address_in(entry->record, "caller")),
-                            KEEP_COPY(site));
-    else if (g_strcmp0(type, "violation") == 0 && !is_known(recall, entry->record))
-        repeat_violation(recall->reporter->sink, entry);
+    } else if (g_strcmp0(type, "site") == 0) {
+        keep_site(recall, entry, entry->source->host);
+        keep_site(recall, entry, NULL);
+    } else if (g_strcmp0(type, "violation") == 0 && !is_known(recall, entry->record)) {
+        (sink->is_json ? repeat_as_json : repeat_as_text)(sink, entry);
+        export_recorded_violation(recall->reporter->exports, entry->record);
+    }
 }
 
-const struct code_place *recall_site(const struct recall *recall, struct datum caller)
+const struct code_place *recall_site(const struct recall *recall, const struct flag *flag)
 {
-    return caller.kind ? g_hash_table_lookup(recall->sites, GSIZE_TO_POINTER(caller.integer))
-                       : NULL;
+    g_autofree char *key =
+        flag->caller.kind ? site_key(host_of_flag(flag), (uint64_t)flag->caller.integer) : NULL;
+
+    return key ? g_hash_table_lookup(recall->sites, key) : NULL;
 }

@@ -1,4 +1,4 @@
-/* What a recording holds besides rows: the kernel's verdicts, its counts, and call sites. */
+/* What recordings hold besides rows: the kernel's verdicts, its counts, and call sites. */
 #pragma once
 
 #include "cli/reporter.h"
@@ -7,10 +7,10 @@
 struct recall {
     struct reporter *reporter;
     struct totals *totals;
-    GHashTable *sites; /* places, by return address */
+    GHashTable *sites; /* the latest places, by host and return address */
 };
 
 struct recall recall_new(struct reporter *reporter, struct totals *totals);
 void recall_record(struct recall *recall, const struct entry *entry);
-/* NULL unless the live run reported something there. */
-const struct code_place *recall_site(const struct recall *recall, struct datum caller);
+/* NULL unless a live run reported something at the flag's caller. */
+const struct code_place *recall_site(const struct recall *recall, const struct flag *flag);

@@ -1,6 +1,7 @@
 /* Finds what names stand for: parameters, the row's fields, globals, members and types. */
 #include <string.h>
 
+#include "base/host.h"
 #include "language/compiler.h"
 #include "shared/sites.h"
 #include "x86/abi.h"
@@ -153,6 +154,13 @@ static bool find_row_field(struct compiler *compiler, const struct expression *n
     }
     if (strcmp(name->text, "comm") == 0) {
         *found = in_register(compiler, constant(&type_text, (struct value){0, VALUE_COMM}));
+        return true;
+    }
+    if (strcmp(name->text, "host") == 0) {
+        struct expression text = {
+            .kind = EXPRESSION_STRING, .text = host_name(), .span = name->span};
+
+        *found = compile_value(compiler, KEEP_COPY(text));
         return true;
     }
     suggestion_consider(suggestion, "result");

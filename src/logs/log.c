@@ -259,6 +259,12 @@ enum log_result log_read(struct log *log, struct log_batch *batch)
     return !log->problem && reader_report(log->reader) ? LOG_END : LOG_FAILED;
 }
 
+bool log_await(struct log *log, uint64_t microseconds)
+{
+    return log->problem || (log->sheet && log->row < log->sheet->count) ||
+           reader_await(log->reader, microseconds);
+}
+
 void log_close(struct log *log)
 {
     progress_erase(&log->progress);

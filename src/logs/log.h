@@ -51,6 +51,8 @@ struct log *log_open(const struct log_options *options);
  * more. The lines before a broken one are delivered, and then LOG_FAILED, with the error told.
  */
 enum log_result log_read(struct log *log, struct log_batch *batch);
+/* Whether more lines, or the end, came within that time. */
+bool log_await(struct log *log, uint64_t microseconds);
 void log_close(struct log *log);
 
 /* Text as a cell of that use would read, with a decimal point. The result borrows the text. */

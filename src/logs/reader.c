@@ -114,6 +114,16 @@ struct sheet *reader_next(struct reader *reader)
     return reader->has_ended ? NULL : reader->taken;
 }
 
+bool reader_await(struct reader *reader, uint64_t microseconds)
+{
+    struct sheet *next =
+        reader->has_ended ? NULL : g_async_queue_timeout_pop(reader->filled, microseconds);
+
+    if (next)
+        g_async_queue_push_front(reader->filled, next);
+    return next || reader->has_ended;
+}
+
 bool reader_has_failed(const struct reader *reader)
 {
     return reader->scan.problem || (reader->scan.checked && !scan_has_every_column(&reader->scan));

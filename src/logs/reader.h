@@ -9,6 +9,8 @@ struct reader;
 struct reader *reader_start(const struct log_options *options, const struct columns *columns);
 /* The next sheet, which lasts until the next call. NULL at the end. */
 struct sheet *reader_next(struct reader *reader);
+/* Whether the next sheet, or the end, came within that time. */
+bool reader_await(struct reader *reader, uint64_t microseconds);
 /* These two are for after the end. The report tells of a failure, and is false if so. */
 bool reader_has_failed(const struct reader *reader);
 bool reader_report(const struct reader *reader);

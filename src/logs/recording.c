@@ -1,105 +1,15 @@
 #include "logs/recording.h"
 
-#include <errno.h>
-#include <string.h>
-#include <sys/stat.h>
+#include <math.h>
 
-#define MAGIC "{\"type\":\"recording\""
+#define LATEST_NS (INT64_MAX / 4)
 
 /* Where a requested cell is in a recorded row. */
 struct cell_place {
     const struct event *event;
     char key[16];
-    bool is_address;
+    bool is_address, is_host;
 };
-
-struct recording {
-    const char *path;
-    FILE *file;
-    char *line;
-    size_t line_size, line_number;
-    json_t *header, *record;
-    const struct network *network;
-    struct line_reader reader;
-    GArray *places;
-    GPtrArray *decoded; /* text that came as hex */
-    struct datum *cells;
-    struct row row;
-};
-
-bool is_recording(const char *path)
-{
-    char start[sizeof(MAGIC)] = "";
-    struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
-    bool matches = file && fgets(start, sizeof(start), file) && strcmp(start, MAGIC) == 0;
-
-    if (file)
-        fclose(file);
-    return matches;
-}
-
-/* NULL at the end, which a line that was cut short is too. */
-static json_t *read_record(struct recording *recording, bool *failed)
-{
-    ssize_t length = getline(&recording->line, &recording->line_size, recording->file);
-    json_error_t error;
-
-    recording->line_number++;
-    if (length <= 0 || recording->line[length - 1] != '\n')
-        return NULL;
-    /* A violation's values may exceed jansson's integers, and only its names are needed here. */
-    bool is_ours = g_str_has_prefix(recording->line, "{\"type\":\"row\"") ||
-                   g_str_has_prefix(recording->line, "{\"type\":\"end\"");
-    json_t *record =
-        json_loadb(recording->line, length, is_ours ? 0 : JSON_DECODE_INT_AS_REAL, &error);
-    if (!record)
-        *failed = !fail("%s:%zu: this recording is damaged: %s", recording->path,
-                        recording->line_number, error.text);
-    return record;
-}
-
-struct recording *recording_open(const char *path)
-{
-    struct recording *recording = KEEP_NEW(struct recording);
-    bool failed = false;
-
-    *recording = (struct recording){.path = path,
-                                    .file = fopen(path, "re"),
-                                    .places = keep_array(sizeof(struct cell_place)),
-                                    .decoded = g_ptr_array_new_with_free_func(g_free)};
-    if (recording->file)
-        recording->header = read_record(recording, &failed);
-
-    double version = json_number_value(json_object_get(recording->header, "version"));
-    if (version == RECORDING_VERSION)
-        return recording;
-    if (version > RECORDING_VERSION)
-        report_error("%s has format version %g, and this contrace reads up to %d; use a newer one",
-                     path, version, RECORDING_VERSION);
-    else if (!failed)
-        report_error("%s has no whole header, so nothing was recorded in it", path);
-    recording_close(recording);
-    return NULL;
-}
-
-void recording_close(struct recording *recording)
-{
-    if (recording->file)
-        fclose(recording->file);
-    free(recording->line);
-    json_decref(recording->header);
-    json_decref(recording->record);
-    g_ptr_array_unref(recording->decoded);
-}
-
-struct recording_header recording_header(const struct recording *recording)
-{
-    return (struct recording_header){
-        (int64_t)json_number_value(json_object_get(recording->header, "start_us")),
-        (uint32_t)json_number_value(json_object_get(recording->header, "pid")),
-        json_is_true(json_object_get(recording->header, "attached"))};
-}
 
 static const json_t *columns_of(const struct recording *recording, const struct event *event)
 {
@@ -118,12 +28,13 @@ static int column_number(const struct recording *recording, const struct event *
     return -1;
 }
 
-static bool has_column(const struct event *event, const char *label, const void *recording)
+bool recording_has_column(const struct recording *recording, const struct event *event,
+                          const char *label)
 {
-    return column_number(recording, event, label) >= 0;
+    return column_number(recording, event, label) >= 0 || strcmp(label, "row.host") == 0;
 }
 
-static void print_recorded_fields(const struct recording *recording, struct stream *stream)
+void print_recorded_fields(const struct recording *recording, struct stream *stream)
 {
     const json_t *columns = columns_of(recording, stream->event);
 
@@ -162,8 +73,8 @@ static bool has_check(const struct recording *recording, const struct contract *
     return false;
 }
 
-bool recording_bind(struct recording *recording, struct specification *specification,
-                    struct network *network)
+bool recording_suits(const struct recording *recording, const struct specification *specification,
+                     const struct network *network)
 {
     FOR_EACH_POINTER (const struct contract, contract, specification->contracts)
         FOR_EACH (struct check, check, contract->checks)
@@ -174,18 +85,24 @@ bool recording_bind(struct recording *recording, struct specification *specifica
             span_error(stream->event->span, "%s was recorded without this event", recording->path);
             return false;
         }
-        if (stream->emits_all_fields)
-            print_recorded_fields(recording, stream);
     }
-    if (!line_reader_build(&recording->reader, specification, network, has_column, recording))
-        return false;
-    FOR_EACH (struct cell_request, request, recording->reader.requests) {
+    return true;
+}
+
+bool recording_find_cells(struct recording *recording, const GArray *requests)
+{
+    recording->places = keep_array(sizeof(struct cell_place));
+    FOR_EACH (struct cell_request, request, requests) {
         struct cell_place place = {((const struct cell_origin *)request->context)->event};
         int number = column_number(recording, place.event, request->name);
+        bool names_host =
+            strcmp(request->name, "host") == 0 || strcmp(request->name, "row.host") == 0;
 
-        if (number < 0) {
+        place.is_host = number < 0 && names_host && recording->host;
+        if (number < 0 && !place.is_host) {
             request->report_missing(request, recording->path,
-                                    "; only what the live run read was recorded");
+                                    names_host ? "; say where it was recorded with --host"
+                                               : "; only what the live run read was recorded");
             return false;
         }
         snprintf(place.key, sizeof(place.key), "%d", number);
@@ -193,9 +110,6 @@ bool recording_bind(struct recording *recording, struct specification *specifica
             json_object_get(json_array_get(columns_of(recording, place.event), number), "address"));
         g_array_append_val(recording->places, place);
     }
-    recording->network = network;
-    recording->cells = keep(g_new0(struct datum, recording->places->len));
-
     return true;
 }
 
@@ -207,7 +121,7 @@ static const json_t *twin_of(const json_t *values, const char *key, const char *
     return json_object_get(values, name);
 }
 
-static struct datum read_cell(struct recording *recording, const json_t *values,
+static struct datum read_cell(const struct recording *recording, const json_t *values,
                               const struct cell_place *place)
 {
     const json_t *value = json_object_get(values, place->key);
@@ -239,19 +153,20 @@ static struct datum read_cell(struct recording *recording, const json_t *values,
         .kind = DATUM_TEXT, .is_cut = twin_of(values, place->key, "cut") != NULL, .text = text};
 }
 
-static struct row *read_row(struct recording *recording)
+void recording_fill(const struct entry *entry, const struct network *network, struct row *row,
+                    struct datum *cells)
 {
-    const json_t *events = json_object_get(recording->record, "events");
-    struct row *row = &recording->row;
+    const struct recording *recording = entry->source;
+    const json_t *events = json_object_get(entry->record, "events");
 
-    row->number++;
-    row->time = MAX(row->time, json_integer_value(json_object_get(recording->record, "ns")));
-    row->tid = (uint32_t)json_integer_value(json_object_get(recording->record, "tid"));
-    row->pid = (uint32_t)json_number_value(json_object_get(recording->record, "pid")
+    row->time = entry->time;
+    row->host = recording->host;
+    row->tid = (uint32_t)json_integer_value(json_object_get(entry->record, "tid"));
+    row->pid = (uint32_t)json_number_value(json_object_get(entry->record, "pid")
                                                ?: json_object_get(recording->header, "pid"));
-    row->inner_pid = (uint32_t)json_integer_value(json_object_get(recording->record, "ns_pid"));
+    row->inner_pid = (uint32_t)json_integer_value(json_object_get(entry->record, "ns_pid"));
     row->labels = row->present = 0;
-    FOR_EACH (struct stream, stream, recording->network->streams) {
+    FOR_EACH (struct stream, stream, network->streams) {
         const json_t *values =
             stream->sends_rows ? json_object_get(events, stream->event->name) : NULL;
 
@@ -260,32 +175,83 @@ static struct row *read_row(struct recording *recording)
                        << stream->event->index;
     }
     g_ptr_array_set_size(recording->decoded, 0);
-    for (guint i = 0; i < recording->places->len; i++) {
-        const struct cell_place *place = ELEMENT(struct cell_place, recording->places, i);
-
-        recording->cells[i] =
-            read_cell(recording, json_object_get(events, place->event->name), place);
-    }
-    line_reader_fill(&recording->reader, recording->cells, row, true);
-    return row;
+    FOR_EACH (struct cell_place, place, recording->places)
+        *cells++ = place->is_host
+                       ? datum_text(recording->host)
+                       : read_cell(recording, json_object_get(events, place->event->name), place);
 }
 
-struct entry recording_next(struct recording *recording)
+/* False at the end, which a line that was cut short is too. */
+static bool read_line(struct recording *recording, size_t *length)
 {
-    bool failed = false;
+    do {
+        ssize_t got = getline(&recording->line, &recording->line_size, recording->file);
 
-    json_decref(recording->record);
-    recording->record = read_record(recording, &failed);
+        recording->line_number++;
+        if (got <= 0 || (recording->bytes_left -= got) < 0 || recording->line[got - 1] != '\n')
+            return false;
+        *length = got;
+    } while (strspn(recording->line, " \t\r\n") == *length);
+    return true;
+}
 
-    const char *type = json_string_value(json_object_get(recording->record, "type")) ?: "";
-    if (!recording->record)
-        return (struct entry){failed ? ENTRY_FAILED : ENTRY_NONE};
-    if (strcmp(type, "row") == 0)
-        return (struct entry){ENTRY_ROW, read_row(recording)};
-    if (strcmp(type, "end") == 0)
-        return (struct entry){
-            ENTRY_END, .time = json_integer_value(json_object_get(recording->record, "ns")),
-            .is_final = json_is_true(json_object_get(recording->record, "final"))};
-    return (struct entry){strcmp(type, "loss") == 0 ? ENTRY_LOSS : ENTRY_RECORD,
-                          .line = recording->line, .record = recording->record};
+static int64_t time_after_start(const struct recording *recording, double nanoseconds)
+{
+    return recording->delay_ns + (int64_t)CLAMP(nanoseconds, 0, (double)LATEST_NS);
+}
+
+static void classify(struct recording *recording, struct entry *entry)
+{
+    const char *type = json_string_value(json_object_get(entry->record, "type")) ?: "";
+    const json_t *ns = json_object_get(entry->record, "ns");
+
+    entry->kind = strcmp(type, "row") == 0    ? ENTRY_ROW
+                  : strcmp(type, "loss") == 0 ? ENTRY_LOSS
+                  : strcmp(type, "end") == 0  ? ENTRY_END
+                                              : ENTRY_RECORD;
+    if (entry->kind != ENTRY_RECORD)
+        entry->time = recording->time =
+            MAX(recording->time, recording->delay_ns + CLAMP(json_integer_value(ns), 0, LATEST_NS));
+    else
+        entry->line = g_strchomp(g_strdup(recording->line));
+    if (strcmp(type, "violation") == 0)
+        entry->time = time_after_start(
+            recording, round(json_number_value(json_object_get(entry->record, "t")) * 1e6) * 1e3);
+    if (entry->kind == ENTRY_END) {
+        recording->has_ended = true;
+        entry->is_final = json_is_true(json_object_get(entry->record, "final"));
+    }
+}
+
+struct entry recording_read(struct recording *recording)
+{
+    struct entry entry = {ENTRY_FAILED, recording, recording->time};
+    json_error_t error;
+    size_t length;
+
+    if (!read_line(recording, &length)) {
+        entry.is_cut = !recording->has_ended;
+        entry.kind = entry.is_cut ? ENTRY_END : ENTRY_NONE;
+        recording->has_ended = true;
+        return entry;
+    }
+    /* A violation's values may exceed jansson's integers, and only its names are needed here. */
+    bool is_ours = g_str_has_prefix(recording->line, "{\"type\":\"row\"") ||
+                   g_str_has_prefix(recording->line, "{\"type\":\"loss\"") ||
+                   g_str_has_prefix(recording->line, "{\"type\":\"end\"");
+    entry.record =
+        json_loadb(recording->line, length, is_ours ? 0 : JSON_DECODE_INT_AS_REAL, &error);
+    if (entry.record)
+        classify(recording, &entry);
+    else
+        report_error("%s:%zu: this recording is damaged: %s", recording->path,
+                     recording->line_number, error.text);
+    return entry;
+}
+
+void entry_clear(struct entry *entry)
+{
+    g_free(entry->line);
+    json_decref(entry->record);
+    *entry = (struct entry){ENTRY_NONE};
 }

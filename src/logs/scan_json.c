@@ -64,8 +64,7 @@ static void put_members(struct objects *objects, json_t *object)
     const char *key;
     json_t *value;
 
-    json_object_foreach(object, key, value)
-    {
+    json_object_foreach (object, key, value) {
         g_string_append(objects->path, key);
         int slot = slot_of_path(objects);
         if (slot != NO_SLOT)

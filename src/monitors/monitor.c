@@ -39,7 +39,7 @@ static void add_monitor(struct turn *turn)
     g_ptr_array_add(turn->state->monitored, turn->group);
 }
 
-static struct turn turn_for(struct measure_state *state, struct group *group, const struct key *key)
+struct turn turn_for(struct measure_state *state, struct group *group, const struct key *key)
 {
     return (struct turn){state->engine, state, group,
                          .frame = frame_for(state->engine, state->measure, key)};

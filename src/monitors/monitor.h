@@ -86,6 +86,7 @@ void post_update(struct engine *engine, const struct measure *measure, const str
                  struct datum value, bool is_closing);
 
 /* monitor.c */
+struct turn turn_for(struct measure_state *state, struct group *group, const struct key *key);
 void start_monitor(struct measure_state *state);
 /* Makes it if need be. NULL if there is no room. */
 struct group *monitor_for(struct measure_state *state, const struct key *key);

@@ -5,7 +5,8 @@
 
 struct row {
     int64_t time;
-    uint64_t number; /* from 1 */
+    uint64_t number;  /* from 1 */
+    const char *host; /* in a recording that names one */
     uint32_t pid, tid;
     uint32_t inner_pid, serial; /* in its own namespace, and of its program; each may be 0 */
     uint64_t labels;            /* a mask of the events that it is */

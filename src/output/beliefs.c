@@ -39,6 +39,7 @@ void json_write_belief(struct sink *sink, const struct belief_report *report)
 
     json_begin_record(sink, "belief");
     json_put_time(sink, report->row->time);
+    json_put_host(sink, report->row->host);
     json_put_escaped(sink, "model", report->measure->name);
     json_put_key(sink, report->measure, report->key);
     json_put_count(sink, "row", report->row->number);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "language/monitors.h"
+#include "monitors/hosts.h"
 #include "output/json.h"
 #include "output/records.h"
 #include "output/text.h"
@@ -91,6 +92,7 @@ void json_write_flag(struct sink *sink, const struct flag_report *report)
 
     json_begin_record(sink, is_event ? "event" : flag->measure->temporal ? "violation" : "flag");
     json_put_time(sink, flag->time);
+    json_put_host(sink, host_of_flag(flag));
     if (flag->measure->temporal)
         json_put_violation(sink, report);
     else
@@ -137,6 +139,7 @@ void text_write_flag(struct sink *sink, const struct flag_report *report)
     g_autofree char *key = key_to_text(sink, flag->measure, flag->key);
 
     text_put_time(sink, flag->time);
+    text_put_host(sink, host_of_flag(flag));
     if (flag->measure->statistic->kind != DECLARED_EVENT)
         text_put(sink, flag->is_provisional ? CAUTION : ALARM, "%s: ",
                  flag->is_provisional      ? (flag->probability ? "undecided" : "still owed")

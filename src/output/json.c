@@ -176,6 +176,7 @@ void json_put_seconds(struct sink *sink, const char *key, int64_t nanoseconds)
 
 void json_put_time(struct sink *sink, int64_t time_ns)
 {
+    json_put_text(sink, "host", sink->host);
     json_put_seconds(sink, "t", time_ns - sink->start_ns);
     if (sink->start_wall_us == NO_CLOCK)
         return;
@@ -191,4 +192,10 @@ void json_put_time(struct sink *sink, int64_t time_ns)
     append_fraction(g_string_append(begin_field(sink, "time"), sink->second_text), wall_us);
     g_string_append_c(sink->record, 'Z');
     g_string_append_c(sink->record, '"');
+}
+
+void json_put_host(struct sink *sink, const char *host)
+{
+    if (sink->has_many_hosts)
+        json_put_text(sink, "host", host);
 }

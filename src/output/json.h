@@ -35,5 +35,7 @@ void json_put_datum(struct sink *sink, const char *key, struct datum datum);
 void json_put_seconds(struct sink *sink, const char *key, int64_t nanoseconds);
 void json_put_address(struct sink *sink, const char *key, uint64_t address);
 void json_put_flag(struct sink *sink, const char *key, bool flag);
-/* `t` and `time`. */
+/* `t` and `time`, and the `host` if the run has one. */
 void json_put_time(struct sink *sink, int64_t time_ns);
+/* Where the run has several, that of one record. */
+void json_put_host(struct sink *sink, const char *host);

@@ -20,6 +20,7 @@ void record_header(struct sink *sink, const GPtrArray *contracts, const struct n
     json_begin_record(sink, "recording");
     json_put_count(sink, "version", RECORDING_VERSION);
     json_put_count(sink, "start_us", sink->start_wall_us);
+    json_put_text(sink, "host", sink->host);
     json_put_count(sink, "pid", pid);
     json_put_flag(sink, "attached", is_attached);
     put_checks(sink, contracts);

@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/diagnostics.h"
+#include "base/host.h"
 #include "base/user.h"
 
 #define BATCH_BYTES 60000 /* under the size of a pipe */
@@ -49,11 +51,19 @@ static int open_path(const char *path, int flags)
     return fd;
 }
 
-static bool report_unwritable(const char *path)
+static char *describe_unwritable(const char *path)
 {
     if (errno == ELOOP)
-        return fail("%s leads through another user's symbolic link; choose another path", path);
-    return fail("cannot write to %s: %s", path, strerror(errno));
+        return g_strdup_printf("%s leads through another user's symbolic link; choose another path",
+                               path);
+    return g_strdup_printf("cannot write to %s: %s", path, strerror(errno));
+}
+
+static bool report_unwritable(const char *path)
+{
+    g_autofree char *problem = describe_unwritable(path);
+
+    return fail("%s", problem);
 }
 
 /* Records can hold the target's data. */
@@ -97,12 +107,15 @@ void sink_start_clock(struct sink *sink)
 {
     sink->start_ns = monotonic_ns();
     sink->start_wall_us = g_get_real_time();
+    sink->host = host_name();
 }
 
 void sink_share_clock(struct sink *sink, const struct sink *original)
 {
     sink->start_ns = original->start_ns;
     sink->start_wall_us = original->start_wall_us;
+    sink->host = original->host;
+    sink->has_many_hosts = original->has_many_hosts;
 }
 
 void sink_append(struct sink *sink)
@@ -129,6 +142,8 @@ void sink_flush_when_full(struct sink *sink)
 
 void sink_flush(struct sink *sink)
 {
+    if (sink->fd == IN_MEMORY)
+        return;
     if (sink->panel_lines && sink->record->len) {
         g_autofree char *erase = g_strdup_printf("\033[%dF\033[J", sink->panel_lines);
 
@@ -160,23 +175,45 @@ void sink_close(struct sink *sink)
     g_string_free(sink->record, true);
 }
 
-bool replace_file(const char *path, const char *text)
+static bool fill(int fd, const char *text, enum secrecy secrecy)
+{
+    uid_t caller;
+    gid_t group;
+
+    /* A public file is soon written anew, so its writer does not wait for the disk. */
+    return dprintf(fd, "%s", text) >= 0 &&
+           (secrecy == FILE_PUBLIC ||
+            ((!sudo_caller(&caller, &group) || fchown(fd, caller, group) == 0) && fsync(fd) == 0));
+}
+
+char *try_replacing(const char *path, const char *text, enum secrecy secrecy)
 {
     g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
-    int directory = open_path(folder, O_PATH | O_DIRECTORY);
+    int directory = open_path(folder, O_PATH | O_DIRECTORY), fd = -1;
     g_autofree char *checked = g_strdup_printf("/proc/self/fd/%d/%s", directory, name);
+    g_autofree char *draft = g_strdup_printf("/proc/self/fd/%d/.contrace-XXXXXX", directory);
     struct stat status;
-    bool is_written;
+    char *problem = NULL;
 
     if (directory < 0)
-        return report_unwritable(path);
+        return describe_unwritable(path);
     if (lstat(checked, &status) == 0 && !S_ISREG(status.st_mode))
-        is_written = fail("%s is no plain file, so it is not replaced; choose another path", path);
-    else
-        is_written = (g_file_set_contents_full(checked, text, -1, G_FILE_SET_CONTENTS_CONSISTENT,
-                                               0600, NULL) &&
-                      chmod(checked, 0600) == 0) ||
-                     report_unwritable(path);
+        problem = g_strdup_printf("%s is no plain file, so it is not replaced; choose another path",
+                                  path);
+    else if ((fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, (int)secrecy)) < 0 ||
+             (text && (!fill(fd, text, secrecy) || rename(draft, checked) != 0)))
+        problem = describe_unwritable(path);
+    if (fd >= 0 && (problem || !text))
+        unlink(draft);
+    if (fd >= 0)
+        close(fd);
     close(directory);
-    return is_written;
+    return problem;
+}
+
+bool replace_file(const char *path, const char *text)
+{
+    g_autofree char *problem = try_replacing(path, text, FILE_PRIVATE);
+
+    return !problem || fail("%s", problem);
 }

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 
 #define NO_CLOCK INT64_MIN /* as start_wall_us: the times are not dates */
+#define IN_MEMORY (-2)     /* as fd: the records stay in `record` */
 
 enum format { FORMAT_AUTOMATIC, FORMAT_JSON, FORMAT_TEXT };
 
@@ -17,6 +18,8 @@ struct sink {
     bool has_failed;
     GString *record;
     int64_t start_ns, start_wall_us;
+    const char *host; /* NULL for a log, and for several hosts */
+    bool has_many_hosts;
     int64_t formatted_second; /* and its text, which a flood of rows shares */
     char second_text[32];
     bool is_terminal;
@@ -44,3 +47,8 @@ void sink_close(struct sink *sink);
 
 /* The file holds either the whole text or what it held before. Only its owner can read it. */
 bool replace_file(const char *path, const char *text);
+
+enum secrecy { FILE_PRIVATE = 0600, FILE_PUBLIC = 0644 };
+
+/* The same, but returns what went wrong, for the caller to free. With no text, it only tests. */
+char *try_replacing(const char *path, const char *text, enum secrecy secrecy);

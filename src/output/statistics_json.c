@@ -17,6 +17,7 @@ void json_write_event(struct sink *sink, const struct stream *stream,
 {
     json_begin_record(sink, "event");
     json_put_time(sink, row->time);
+    json_put_host(sink, row->host);
     json_put_escaped(sink, "name", names->event);
     if (row->pid) {
         json_put_ids(sink, row->pid, row->tid, row->inner_pid);

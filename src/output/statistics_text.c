@@ -42,6 +42,7 @@ void text_write_event(struct sink *sink, const struct stream *stream,
                       const struct event_names *names, const struct row *row)
 {
     text_put_time(sink, row->time);
+    text_put_host(sink, row->host);
     text_put(sink, FAINT, "%-7lu ", row->tid ?: row->number);
     text_put(sink, PLACE, "%s", stream->event->name);
     FOR_EACH (unsigned, column, stream->printed) {

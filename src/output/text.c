@@ -26,6 +26,12 @@ void text_end_line(struct sink *sink)
     g_string_append_c(sink->record, '\n');
 }
 
+void text_put_host(struct sink *sink, const char *host)
+{
+    if (sink->has_many_hosts && host)
+        text_put(sink, FAINT, "%s ", host);
+}
+
 const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

@@ -21,7 +21,7 @@ void sum_over_cpus(int map, uint32_t index, void *sum, size_t size)
         add_counters(sum, values + cpu * size, size);
 }
 
-static void add_calls(GArray *calls, const char *function, uint64_t count)
+void add_calls(GArray *calls, const char *function, uint64_t count)
 {
     struct call_total total = {function, count};
 
@@ -85,27 +85,36 @@ struct totals totals_new(void)
                            .shed = keep_array(sizeof(struct shed_total))};
 }
 
-struct totals count_totals(const struct plan *plan, struct symbolizer *symbolizer, int call_map,
-                           int verdict_map, int repeat_map)
+void count_checks(struct totals *totals, const struct plan *plan, int call_map, int verdict_map)
 {
-    struct totals totals = totals_new();
-
+    g_array_set_size(totals->calls, 0);
+    g_array_set_size(totals->checks, 0);
+    totals->unreturned = 0;
+    totals->verdicts = (struct verdict_counts){0};
     FOR_EACH_POINTER (struct binding, binding, plan->bindings) {
         struct call_counts counts = {0};
 
         sum_over_cpus(call_map, binding->index, &counts, sizeof(counts));
-        totals.unreturned += counts.awaited - counts.returns;
+        totals->unreturned += counts.awaited - counts.returns;
         FOR_EACH_POINTER (const char, name, binding->names)
-            add_calls(totals.calls, name, counts.entries);
+            add_calls(totals->calls, name, counts.entries);
     }
     for (guint i = 0; i < plan->program.checks->len; i++) {
         struct check_totals check = {.check =
                                          ELEMENT(struct compiled_check, plan->program.checks, i)};
 
         sum_over_cpus(verdict_map, i, &check.counts, sizeof(check.counts));
-        add_counters(&totals.verdicts, &check.counts, sizeof(check.counts));
-        add_check(totals.checks, check);
+        add_counters(&totals->verdicts, &check.counts, sizeof(check.counts));
+        add_check(totals->checks, check);
     }
+}
+
+struct totals count_totals(const struct plan *plan, struct symbolizer *symbolizer, int call_map,
+                           int verdict_map, int repeat_map)
+{
+    struct totals totals = totals_new();
+
+    count_checks(&totals, plan, call_map, verdict_map);
     count_sites(&totals, plan, symbolizer, repeat_map);
     return totals;
 }

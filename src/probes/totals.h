@@ -10,3 +10,6 @@ struct totals count_totals(const struct plan *plan, struct symbolizer *symbolize
 
 /* Adds to `sum`, a struct of nothing but 64-bit counters, an entry of a per-CPU array. */
 void sum_over_cpus(int map, uint32_t index, void *sum, size_t size);
+/* The part of that which is cheap enough to repeat: the calls and the verdicts. */
+void count_checks(struct totals *totals, const struct plan *plan, int call_map, int verdict_map);
+void add_calls(GArray *calls, const char *function, uint64_t count);

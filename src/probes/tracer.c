@@ -34,6 +34,7 @@ struct tracer {
     struct budget *budget;
     struct feed *feed;
     int messages_left;
+    struct totals progress;
 };
 
 G_GNUC_PRINTF(2, 0)
@@ -86,6 +87,7 @@ struct tracer *tracer_new(const struct tracer_settings *settings, struct plan *p
     stat("/proc/self/ns/pid", &namespace);
     tracer->pid_namespace = namespace.st_ino;
     tracer->settings = *settings;
+    tracer->progress = totals_new();
     tracer->plan = tracer->follower.plan = plan;
     tracer->follower.targets = targets;
     tracer->symbolizer = symbolizer_new(&tracer->follower.roster);
@@ -250,6 +252,21 @@ static void count_missed_returns(const struct tracer *tracer, struct totals *tot
         __sync_fetch_and_add(&tracer->bpf->bss->losses[LOSS_MISSED],
                              counts.awaited - counts.returns);
     }
+}
+
+const struct totals *tracer_progress(struct tracer *tracer)
+{
+    struct tracer_bpf *bpf = tracer->bpf;
+    struct totals *totals = &tracer->progress;
+
+    g_mutex_lock(&tracer->follower.lock);
+    count_checks(totals, tracer->plan, bpf_map__fd(bpf->maps.call_counts),
+                 bpf_map__fd(bpf->maps.verdict_counts));
+    g_mutex_unlock(&tracer->follower.lock);
+    memcpy(totals->losses, bpf->bss->losses, sizeof(totals->losses));
+    g_array_set_size(totals->events, 0);
+    feed_add_totals(tracer->feed, totals);
+    return totals;
 }
 
 struct totals tracer_finish(struct tracer *tracer)

@@ -38,6 +38,8 @@ void tracer_begin_detaching(struct tracer *tracer);
 /* Any thread can wait for the probes that are still running, after which the counts are final. */
 void tracer_await_detaching(struct tracer *tracer);
 
+/* The counts so far, without the sites. They last until the next call. */
+const struct totals *tracer_progress(struct tracer *tracer);
 /* After detaching: hands over the violations that were still queued, and counts. */
 struct totals tracer_finish(struct tracer *tracer);
 void tracer_free(struct tracer *tracer);
