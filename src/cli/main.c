@@ -51,6 +51,9 @@ static bool options_suit(const struct command *command, const struct options *op
         return fail("--cgroup and --all are for a live run; look at one process with -p");
     if (options->record && command->run != command_trace)
         return fail("--record is for a live run");
+    if ((options->metrics || options->sarif) && command->run != command_trace &&
+        command->run != command_replay)
+        return fail("--metrics and --sarif are for a live run and for 'contrace replay'");
     if (!is_replay && (options->time_columns || options->time_format || options->decimal_mark ||
                        options->sorts || options->reverses))
         return fail("--time, --time-format, --decimal, --sort and --reverse are for 'contrace "

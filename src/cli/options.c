@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/host.h"
 #include "language/parser.h"
 #include "models/model.h"
 #include "probes/suppress.h"
@@ -32,6 +33,10 @@ enum {
     OPTION_TABLE_SIZE,
     OPTION_NO_FOLLOW,
     OPTION_RECORD,
+    OPTION_HOST,
+    OPTION_METRICS,
+    OPTION_METRICS_KEYS,
+    OPTION_SARIF,
     OPTION_TIME,
     OPTION_TIME_FORMAT,
     OPTION_DECIMAL,
@@ -63,6 +68,10 @@ static const struct option long_options[] = {
     {"table-size", required_argument, NULL, OPTION_TABLE_SIZE},
     {"no-follow", no_argument, NULL, OPTION_NO_FOLLOW},
     {"record", required_argument, NULL, OPTION_RECORD},
+    {"host", required_argument, NULL, OPTION_HOST},
+    {"metrics", required_argument, NULL, OPTION_METRICS},
+    {"metrics-keys", required_argument, NULL, OPTION_METRICS_KEYS},
+    {"sarif", required_argument, NULL, OPTION_SARIF},
     {"time", required_argument, NULL, OPTION_TIME},
     {"time-format", required_argument, NULL, OPTION_TIME_FORMAT},
     {"decimal", required_argument, NULL, OPTION_DECIMAL},
@@ -143,6 +152,8 @@ static bool add_source(struct options *options, const struct source *source)
 static bool apply_plain_option(struct options *options, int option, const char *value)
 {
     options->record = option == OPTION_RECORD ? value : options->record;
+    options->metrics = option == OPTION_METRICS ? value : options->metrics;
+    options->sarif = option == OPTION_SARIF ? value : options->sarif;
     options->time_columns = option == OPTION_TIME ? value : options->time_columns;
     options->time_format = option == OPTION_TIME_FORMAT ? value : options->time_format;
     options->sorts |= option == OPTION_SORT;
@@ -158,6 +169,10 @@ static bool apply_plain_option(struct options *options, int option, const char *
     options->verbose |= option == 'v';
     options->wants_help |= option == 'h';
     options->wants_version |= option == OPTION_VERSION;
+    if (option == OPTION_HOST)
+        return set_host_name(options->host = value);
+    if (option == OPTION_METRICS_KEYS)
+        return read_count("--metrics-keys", value, MAX_TABLE_SIZE, &options->metrics_keys);
     return true;
 }
 
@@ -293,6 +308,8 @@ bool is_free_for_output(const struct options *options, const char *path, const c
         if (is_same_file(path, input))
             return fail("writing to %s would overwrite an input; choose another file", path);
     if ((option != &options->record && is_same_file(path, options->record)) ||
+        (option != &options->metrics && is_same_file(path, options->metrics)) ||
+        (option != &options->sarif && is_same_file(path, options->sarif)) ||
         (option != &options->output &&
          (is_same_file(path, options->output ?: "-") ||
           is_same_file(path, options->output ? NULL : "/dev/stdout"))))

@@ -17,6 +17,8 @@ struct options {
     GPtrArray *inputs;  /* the paths of all files that are read */
     GArray *suppressions;
     const char *output, *record, *time_columns, *time_format;
+    const char *host, *metrics, *sarif;
+    size_t metrics_keys; /* 0 unless it was given */
     char decimal_mark;
     enum format format;
     enum response response;

@@ -5,6 +5,11 @@
 #include <unistd.h>
 
 #include "language/parser.h"
+#include "logs/merge.h"
+#include "monitors/hosts.h"
+
+#define ROWS_BETWEEN_PAUSES 4096
+#define LONGEST_PAUSE_US 200000
 
 bool read_log_job(const struct options *options, struct job *job, enum row_source source)
 {
@@ -84,7 +89,10 @@ static bool play_lines(struct playback *playback, struct line_reader *reader, st
             begin(playback, batch.lines->time,
                   batch.has_clock ? batch.lines->time / 1000 : NO_CLOCK);
         play_batch(playback, reader, &batch, &row);
-        pause_playing(playback);
+        playback->totals.rows = row.number;
+        do
+            pause_playing(playback);
+        while (playback->options->metrics && !log_await(log, LONGEST_PAUSE_US));
     }
     if (!playback->engine)
         begin(playback, 0, NO_CLOCK);
@@ -95,7 +103,6 @@ static bool play_lines(struct playback *playback, struct line_reader *reader, st
 
         g_array_append_val(playback->totals.events, total);
     }
-    playback->totals.rows = row.number;
     playback->totals.end_ns = row.time;
     playback->is_final = true;
     return result != LOG_FAILED;
@@ -146,68 +153,129 @@ static void note_recorded_loss(struct playback *playback, const json_t *record)
             engine_doubt_event(playback->engine, stream->event);
 }
 
-static bool play_entries(struct playback *playback, struct recording *recording)
+bool playback_covers(const struct playback *playback, const char *host, int64_t time)
+{
+    FOR_EACH_POINTER (const struct recording, recording, playback->unended)
+        if (g_strcmp0(recording->host, host) == 0 && recording->delay_ns <= time)
+            return true;
+    return false;
+}
+
+bool playback_has_gap(const struct playback *playback, int64_t time)
+{
+    FOR_EACH_POINTER (const struct recording, recording, playback->unended)
+        if (recording->was_attached && recording->delay_ns > time)
+            return true;
+    return playback->is_merged && !playback->is_final && playback->unended->len;
+}
+
+static void end_recording(struct playback *playback, const struct entry *end)
+{
+    const struct recording *source = end->source;
+    bool has_others = false;
+
+    if (end->is_cut) {
+        warn("the recording in %s was cut short, so its last rows are missing", source->path);
+        playback->totals.losses[LOSS_CUT_RECORDING]++;
+        engine_note_loss(playback->engine, false);
+    }
+    FOR_EACH_POINTER (const struct recording, other, playback->unended)
+        has_others |=
+            other != source && other->host == source->host && other->delay_ns <= end->time;
+    engine_advance(playback->engine, end->time);
+    if (playback->is_merged && source->host && !has_others)
+        engine_finish_host(playback->engine, source->host, end->is_final);
+    playback->is_final &= end->is_final;
+    g_ptr_array_remove(playback->unended, (void *)source);
+}
+
+static bool play_entries(struct playback *playback, struct merge *merge)
 {
     struct totals *totals = &playback->totals;
-    bool has_end = false;
 
-    for (struct entry entry;
-         (entry = recording_next(recording)).kind != ENTRY_NONE && !playback->sink->is_closed;) {
-        if (entry.kind == ENTRY_FAILED) {
+    for (const struct entry *entry;
+         (entry = merge_next(merge))->kind != ENTRY_NONE && !playback->sink->is_closed;) {
+        if (entry->kind == ENTRY_FAILED) {
             pause_playing(playback);
             return false;
         }
-        if (entry.kind == ENTRY_ROW) {
-            playback->on_row(entry.row, playback->listener.context);
-            totals->rows++;
-            totals->end_ns = MAX(totals->end_ns, entry.row->time);
-        } else if (entry.kind == ENTRY_LOSS) {
-            engine_advance(playback->engine,
-                           (int64_t)json_number_value(json_object_get(entry.record, "ns")));
-            note_recorded_loss(playback, entry.record);
-        } else if (entry.kind == ENTRY_END) {
-            has_end = true;
-            playback->is_final = entry.is_final;
-            totals->end_ns = MAX(totals->end_ns, entry.time);
+        if (entry->kind == ENTRY_ROW) {
+            playback->on_row(entry->row, playback->listener.context);
+            if (++totals->rows % ROWS_BETWEEN_PAUSES == 0)
+                pause_playing(playback);
+        } else if (entry->kind == ENTRY_LOSS) {
+            engine_advance(playback->engine, entry->time);
+            note_recorded_loss(playback, entry->record);
+        } else if (entry->kind == ENTRY_END) {
+            end_recording(playback, entry);
         } else if (playback->on_record) {
-            playback->on_record(&entry, playback->listener.context);
+            playback->on_record(entry, playback->listener.context);
         }
-    }
-    if (!has_end) {
-        warn("the recording was cut short, so its last rows are missing");
-        totals->losses[LOSS_CUT_RECORDING]++;
-        engine_note_loss(playback->engine, false);
+        if (entry->kind == ENTRY_ROW || entry->kind == ENTRY_END)
+            totals->end_ns = MAX(totals->end_ns, entry->time);
     }
     return true;
 }
 
-static bool play_recording(struct playback *playback, const GPtrArray *paths)
+static void warn_of_mixed_hosts(const struct specification *specification)
 {
-    if (paths->len > 1)
-        return fail("a recording has its own start and end, so replay it by itself");
+    FOR_EACH_POINTER (const struct statistic, statistic, specification->statistics)
+        if ((key_index(statistic->keys, "pid") >= 0 || key_index(statistic->keys, "tid") >= 0) &&
+            key_index(statistic->keys, "host") < 0)
+            warn("'%s' mixes the processes of different hosts that have the same id; add 'host' "
+                 "to its keys",
+                 statistic->name);
+}
 
-    struct recording *recording = recording_open(paths->pdata[0]);
-    if (!recording)
-        return false;
+static void describe_recordings(struct playback *playback, const GPtrArray *recordings)
+{
+    const struct recording *first = recordings->pdata[0];
 
-    bool is_whole =
-        recording_bind(recording, &playback->job->specification, &playback->job->network);
-    if (is_whole) {
-        struct recording_header header = recording_header(recording);
-
-        playback->pid = header.pid;
-        playback->is_recording = true;
-        playback->listener.is_attached = header.was_attached;
-        begin(playback, 0, header.start_us);
-        is_whole = play_entries(playback, recording);
+    playback->is_recording = playback->is_final = true;
+    playback->is_merged = recordings->len > 1;
+    playback->pid = playback->is_merged ? 0 : first->pid;
+    playback->listener.is_attached = false;
+    FOR_EACH_POINTER (struct recording, recording, recordings) {
+        g_ptr_array_add(playback->unended, recording);
+        playback->listener.is_attached |= recording->was_attached;
+        playback->has_many_hosts |= recording->host != first->host;
     }
-    recording_close(recording);
+    playback->host = playback->has_many_hosts ? NULL : first->host;
+    if (playback->has_many_hosts)
+        warn_of_mixed_hosts(&playback->job->specification);
+}
+
+static bool play_recordings(struct playback *playback, const GPtrArray *paths)
+{
+    struct merge merge;
+    bool is_whole =
+        merge_open(&merge, paths, playback->options->host) &&
+        (merge.recordings->len == 1 || !playback->listener.on_sighting ||
+         fail("%s holds several recordings; to learn from them, give each as a file of its own",
+              (const char *)paths->pdata[0])) &&
+        merge_bind(&merge, &playback->job->specification, &playback->job->network);
+
+    if (is_whole) {
+        describe_recordings(playback, merge.recordings);
+        begin(playback, 0, ((const struct recording *)merge.recordings->pdata[0])->start_us);
+        is_whole = play_entries(playback, &merge);
+    }
+    merge_close(&merge);
     return is_whole;
+}
+
+/* What a pipe holds cannot be looked at first, but probes have no use for any other log. */
+static bool has_recordings(const struct playback *playback, const char *path)
+{
+    return is_recording(path) || (playback->job->specification.contracts->len &&
+                                  !g_file_test(path, G_FILE_TEST_IS_REGULAR));
 }
 
 bool play(struct playback *playback, const GPtrArray *paths)
 {
-    if (!(is_recording(paths->pdata[0]) ? play_recording : play_logs)(playback, paths))
+    playback->host = playback->options->host;
+    playback->unended = keep_list();
+    if (!(has_recordings(playback, paths->pdata[0]) ? play_recordings : play_logs)(playback, paths))
         return false;
     engine_advance(playback->engine, playback->totals.end_ns);
     engine_finish(playback->engine, playback->is_final);

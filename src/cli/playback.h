@@ -22,9 +22,16 @@ struct playback {
     struct totals totals;
     uint32_t pid; /* of a recording's first target */
     bool is_recording, is_final;
+    bool is_merged, has_many_hosts;
+    const char *host;   /* NULL unless all rows are known to be of one */
+    GPtrArray *unended; /* recordings */
 };
 
 /* Checks that the logs are there, and reads and binds -f and -e. */
 bool read_log_job(const struct options *options, struct job *job, enum row_source source);
 /* Takes the engine to the end of the rows. */
 bool play(struct playback *playback, const GPtrArray *paths);
+/* Whether a recording of that host is under way. */
+bool playback_covers(const struct playback *playback, const char *host, int64_t time);
+/* Whether a target of one of several recordings was running unrecorded at that time. */
+bool playback_has_gap(const struct playback *playback, int64_t time);

@@ -1,6 +1,7 @@
 /* `contrace replay`: prints what the monitors find in a log or a recording. */
 #include "cli/playback.h"
 #include "cli/recall.h"
+#include "monitors/hosts.h"
 #include "output/text.h"
 #include "probes/totals.h"
 
@@ -29,9 +30,20 @@ static void on_belief(const struct belief_report *report, void *context)
 static bool on_flag(const struct flag *flag, void *context)
 {
     struct replay *replay = context;
-    const struct code_place *site = recall_site(&replay->recall, flag->caller);
+    const struct code_place *site = recall_site(&replay->recall, flag);
+    const char *host = host_of_key(flag->measure, flag->key);
     bool is_recording = replay->playback.is_recording;
+    struct flag doubted;
 
+    /* A statistic's timer can go on after its host's rows have ended. */
+    if (replay->playback.is_merged && host && !flag->row &&
+        !playback_covers(&replay->playback, host, flag->time))
+        return false;
+    if (!host && playback_has_gap(&replay->playback, flag->time)) {
+        doubted = *flag;
+        doubted.is_incomplete = true;
+        flag = &doubted;
+    }
     if (reporter_suppresses(&replay->reporter, flag, site))
         return false;
     report_flag(&replay->reporter,
@@ -49,6 +61,8 @@ static void on_start(int64_t start, int64_t wall_us, void *context)
 
     replay->reporter.sink->start_ns = start;
     replay->reporter.sink->start_wall_us = wall_us;
+    replay->reporter.sink->host = replay->playback.host;
+    replay->reporter.sink->has_many_hosts = replay->playback.has_many_hosts;
     reporter_begin(&replay->reporter);
     replay->report_ns = every ? start + every : INT64_MAX;
 }
@@ -88,6 +102,8 @@ static void on_pause(void *context)
 
     if (replay->reporter.sink->record->len)
         reporter_flush(&replay->reporter);
+    if (replay->playback.engine && exports_are_due(replay->reporter.exports))
+        report_progress(&replay->reporter, replay->playback.engine, &replay->playback.totals);
 }
 
 int command_replay(const struct options *options, struct sink *sink)
@@ -117,5 +133,6 @@ int command_replay(const struct options *options, struct sink *sink)
     }
     if (playback->engine)
         engine_free(playback->engine);
-    return reporter_close(&replay.reporter) ? status : EXIT_FAILED;
+    return exports_close(replay.reporter.exports,
+                         reporter_close(&replay.reporter) ? status : EXIT_FAILED);
 }

@@ -41,7 +41,7 @@ bool reporter_open(struct reporter *reporter, const struct options *options, con
         is_open = is_open && open_log(reporter, &contract->responses);
     FOR_EACH_POINTER (const struct statistic, statistic, job->specification.statistics)
         is_open = is_open && open_log(reporter, &statistic->responses);
-    return is_open;
+    return is_open && (reporter->exports = exports_open(options, job, sink));
 }
 
 void reporter_begin(struct reporter *reporter)
@@ -51,6 +51,7 @@ void reporter_begin(struct reporter *reporter)
         reporter->emitted |= (uint64_t)stream->is_emitted << stream->event->index;
     FOR_EACH_POINTER (struct named_log, log, reporter->logs)
         sink_share_clock(&log->sink, reporter->sink);
+    exports_begin(reporter->exports);
 }
 
 void reporter_flush(struct reporter *reporter)
@@ -92,6 +93,7 @@ void report_violation(struct reporter *reporter, const struct violation *violati
     struct sink *log = log_of(reporter, &violation->check->contract->responses);
 
     reporter->writer->violation(reporter->sink, violation);
+    export_violation(reporter->exports, violation);
     if (log)
         json_records.violation(log, violation);
 }
@@ -129,6 +131,7 @@ void report_flag(struct reporter *reporter, const struct flag_report *report)
     struct sink *log = log_of(reporter, &report->flag->measure->statistic->responses);
 
     reporter->writer->flag(reporter->sink, report);
+    export_flag(reporter->exports, report);
     if (log)
         json_records.flag(log, report);
 }
@@ -167,18 +170,14 @@ void warn_of_full_table(const struct measure *measure, size_t capacity)
          monitor ?: "", monitor ? "'" : "");
 }
 
-enum exit_status report_summary(struct reporter *reporter, struct engine *engine,
-                                struct totals *totals)
+static void add_engine_counts(const struct reporter *reporter, struct engine *engine,
+                              struct totals *totals)
 {
     FOR_EACH_POINTER (const struct measure, measure, reporter->job->network.measures) {
         struct omissions_total total = {measure->name, *engine_omissions(engine, measure->owner)};
         struct monitor_total monitor = {measure, engine_counts(engine, measure)};
 
-        if (measure->is_streamed && total.omissions.refused) {
-            totals->losses[LOSS_TABLE_FULL] += total.omissions.refused;
-            if (totals->is_replay)
-                warn_of_full_table(measure, reporter->options->limits.capacity);
-        }
+        totals->losses[LOSS_TABLE_FULL] += measure->is_streamed ? total.omissions.refused : 0;
         if (engine_is_incomplete(engine, measure))
             g_array_append_val(totals->incomplete, total);
         if (measure->observer)
@@ -191,8 +190,29 @@ enum exit_status report_summary(struct reporter *reporter, struct engine *engine
             totals->verdicts.by_truth[truth] += monitor.counts.verdicts[truth];
         totals->flags += measure->temporal ? 0 : monitor.counts.verdicts[TRUTH_FALSE];
     }
-
     totals->verdicts.suppressed += reporter->suppressed;
+}
+
+void report_progress(struct reporter *reporter, struct engine *engine, const struct totals *so_far)
+{
+    struct totals totals = *so_far;
+
+    add_engine_counts(reporter, engine, &totals);
+    export_progress(reporter->exports, engine, &totals);
+    g_array_set_size(totals.incomplete, 0);
+    g_array_set_size(totals.models, 0);
+    g_array_set_size(totals.monitors, 0);
+}
+
+enum exit_status report_summary(struct reporter *reporter, struct engine *engine,
+                                struct totals *totals)
+{
+    FOR_EACH_POINTER (const struct measure, measure, reporter->job->network.measures)
+        if (totals->is_replay && measure->is_streamed &&
+            engine_omissions(engine, measure->owner)->refused)
+            warn_of_full_table(measure, reporter->options->limits.capacity);
+    add_engine_counts(reporter, engine, totals);
+    export_summary(reporter->exports, engine, totals);
     reporter->writer->summary(reporter->sink, totals);
     if (totals->verdicts.by_truth[TRUTH_FALSE] || totals->flags)
         return EXIT_FOUND;

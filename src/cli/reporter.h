@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/commands.h"
+#include "cli/exports.h"
 #include "output/records.h"
 
 struct reporter {
@@ -13,6 +14,7 @@ struct reporter {
     uint64_t emitted; /* a mask of events */
     uint64_t suppressed;
     GPtrArray *logs; /* the files that `log` responses name */
+    struct exports *exports;
 };
 
 /* Opens the files that responses name. */
@@ -33,6 +35,8 @@ bool reporter_suppresses(struct reporter *reporter, const struct flag *flag,
 uint32_t pid_of_flag(const struct flag *flag, uint32_t otherwise);
 void report_flag(struct reporter *reporter, const struct flag_report *report);
 void report_statistics(struct reporter *reporter, struct engine *engine, bool as_panel);
+/* Brings the metrics up to date. */
+void report_progress(struct reporter *reporter, struct engine *engine, const struct totals *so_far);
 /* Adds the engine's counts, prints the summary, and gives the exit status that they call for. */
 enum exit_status report_summary(struct reporter *reporter, struct engine *engine,
                                 struct totals *totals);

@@ -130,7 +130,9 @@ static void write_until_detached(struct run *run)
                               ? monotonic_ns() + (has_backlog ? 0 : FEED_INTERVAL_NS)
                               : 0;
 
-        poll(watched, WATCHED, milliseconds_until(earlier_deadline(pump_ns, report_ns)));
+        poll(watched, WATCHED,
+             milliseconds_until(earlier_deadline(earlier_deadline(pump_ns, report_ns),
+                                                 exports_due_ns(run->reporter.exports))));
         if (watched[MESSAGES].revents)
             tracer_consume(run->tracer);
         has_backlog = pump_ns && feed_pump(run->feed, supervisor_end(&run->supervisor));
@@ -139,6 +141,8 @@ static void write_until_detached(struct run *run)
             report_ns += ((monotonic_ns() - report_ns) / interval + 1) * interval;
         }
         flush_all(run);
+        if (exports_are_due(run->reporter.exports))
+            report_progress(&run->reporter, feed_snapshot(run->feed), tracer_progress(run->tracer));
         if (run->sink->is_closed || (run->recording && run->recording->is_closed))
             supervisor_request_stop(&run->supervisor);
     }
@@ -350,5 +354,7 @@ int command_trace(const struct options *options, struct sink *sink)
 
     if (run.recording)
         sink_close(&recording);
-    return reporter_close(&run.reporter) && !recording.has_failed ? status : EXIT_FAILED;
+    return exports_close(run.reporter.exports,
+                         reporter_close(&run.reporter) && !recording.has_failed ? status
+                                                                                : EXIT_FAILED);
 }
