@@ -2,8 +2,8 @@
 
 struct queued_entry {
     struct entry entry;
-    uint64_t order;
     struct recording *blocked; /* is read on once this is taken */
+    GList link;
 };
 
 static int earliest_start_first(const void *left, const void *right)
@@ -18,8 +18,7 @@ bool merge_open(struct merge *merge, const GPtrArray *paths, const char *host)
 {
     const struct recording *first = NULL, *previous = NULL;
 
-    *merge = (struct merge){g_ptr_array_new_with_free_func((GDestroyNotify)recording_close),
-                            .queue = g_sequence_new(NULL)};
+    *merge = (struct merge){g_ptr_array_new_with_free_func((GDestroyNotify)recording_close)};
     FOR_EACH_POINTER (const char, path, paths)
         if (!recordings_in_file(path, merge->recordings))
             return false;
@@ -44,25 +43,30 @@ static bool all_have_column(const struct event *event, const char *label, const 
     return true;
 }
 
-static int earliest_first(const void *left, const void *right, void *unused)
+/* Few entries wait, and a new one is mostly the latest, so its place is looked for from the back.
+ */
+static void enqueue(GQueue *queue, const struct queued_entry *next)
 {
-    const struct queued_entry *a = left, *b = right;
+    struct queued_entry *copy = g_memdup2(next, sizeof(*next));
+    GList *before = queue->tail;
 
-    return COMPARE(a->entry.time, b->entry.time) ?: COMPARE(a->order, b->order);
+    while (before && ((const struct queued_entry *)before->data)->entry.time > next->entry.time)
+        before = before->prev;
+    copy->link.data = copy;
+    g_queue_insert_after_link(queue, before, &copy->link);
 }
 
 /* A violation is written before the rows that led up to it, so reading goes on past one. */
 static void read_on(struct merge *merge, struct recording *recording)
 {
     for (bool goes_on = true; goes_on;) {
-        struct queued_entry next = {recording_read(recording), merge->queued++};
+        struct queued_entry next = {recording_read(recording)};
 
         if (next.entry.kind == ENTRY_NONE)
             return;
         goes_on = next.entry.kind == ENTRY_RECORD;
         next.blocked = goes_on ? NULL : recording;
-        g_sequence_insert_sorted(merge->queue, g_memdup2(&next, sizeof(next)), earliest_first,
-                                 NULL);
+        enqueue(&merge->queue, &next);
     }
 }
 
@@ -89,12 +93,10 @@ bool merge_bind(struct merge *merge, struct specification *specification, struct
 
 static void take_first(struct merge *merge)
 {
-    GSequenceIter *first = g_sequence_get_begin_iter(merge->queue);
-    g_autofree struct queued_entry *taken = g_sequence_get(first);
+    g_autofree struct queued_entry *taken = g_queue_pop_head_link(&merge->queue)->data;
 
     merge->entry = taken->entry;
     merge->spent = taken->blocked;
-    g_sequence_remove(first);
 }
 
 const struct entry *merge_next(struct merge *merge)
@@ -102,7 +104,7 @@ const struct entry *merge_next(struct merge *merge)
     entry_clear(&merge->entry);
     if (merge->spent)
         read_on(merge, g_steal_pointer(&merge->spent));
-    if (!g_sequence_is_empty(merge->queue))
+    if (merge->queue.length)
         take_first(merge);
     if (merge->entry.kind == ENTRY_ROW) {
         merge->entry.row = &merge->row;
@@ -115,8 +117,7 @@ const struct entry *merge_next(struct merge *merge)
 
 void merge_close(struct merge *merge)
 {
-    for (entry_clear(&merge->entry); !g_sequence_is_empty(merge->queue); entry_clear(&merge->entry))
+    for (entry_clear(&merge->entry); merge->queue.length; entry_clear(&merge->entry))
         take_first(merge);
-    g_sequence_free(merge->queue);
     g_ptr_array_unref(merge->recordings);
 }

@@ -7,8 +7,7 @@ struct merge {
     GPtrArray *recordings; /* by their starts */
     const struct network *network;
     struct line_reader reader;
-    GSequence *queue; /* of entries: each recording's, up to its next row, loss or end */
-    uint64_t queued;
+    GQueue queue;            /* of entries: each recording's, up to its next row, loss or end */
     struct recording *spent; /* none of its entries is in the queue */
     struct entry entry;
     struct datum *cells;
