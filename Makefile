@@ -81,6 +81,8 @@ tidy/bpf:
 tidy/c++:
 	clang-tidy --quiet $(wildcard tests/*/*.cc) -- $(WARNINGS)
 
+include packaging/install.mk
+
 clean:
 	rm -rf $(BUILD)
 

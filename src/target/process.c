@@ -294,8 +294,9 @@ static bool is_traceable(const struct process *process)
     if (fd < 0 && errno == ENOENT)
         return fail("process %d has exited or is a kernel thread; name a running program", pid);
     if (fd < 0 || process->memory_fd < 0) {
-        report_error("cannot look into process %d: %s; contrace needs CAP_SYS_PTRACE", pid,
-                     strerror(errno));
+        report_error("cannot look into process %d: %s; contrace needs CAP_SYS_PTRACE and "
+                     "CAP_DAC_READ_SEARCH",
+                     pid, strerror(errno));
         close(fd);
         return false;
     }
