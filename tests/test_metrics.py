@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from letters import NOTE, Call, play, program
 from prometheus import ALERTS, fetch, node_exporter, prometheus, promtool
-from support import CONTRACE, assert_refused, contrace, eventually, started, tracing
+from support import CONTRACE, TIMEOUT, assert_refused, contrace, eventually, started
 
 STATISTICS = (
     NOTE
@@ -68,8 +68,8 @@ def test_one_query_adds_up_two_hosts(tmp_path):
 
 def test_the_file_is_whole_and_current_while_the_target_runs(tmp_path):
     path = tmp_path / "live.prom"
-    arguments = ["-e", STATISTICS, "--metrics", path, "--every", "10ms"]
-    with tracing(*arguments, "--", program(), "script") as tracer:
+    arguments = ["-e", STATISTICS, "--metrics", path, "--every", "10ms", "-o", "/dev/null"]
+    with started(CONTRACE, *arguments, "--", program(), "script") as tracer:
         first = eventually(lambda: samples(path))
         assert (first["contrace_running{}"], first["contrace_violations_total{}"]) == (1, 0)
         writes = set()
@@ -84,13 +84,13 @@ def test_the_file_is_whole_and_current_while_the_target_runs(tmp_path):
             before = old.read()
             eventually(has_been_replaced)
             assert old.seek(0) == 0 and old.read() == before
-        tracer.process.stdin.write(b"0 0 1 1000 0 word\n0 60000 1 1 0 late\n")
-        tracer.process.stdin.close()
-        tracer.process.stdin = None
+        tracer.stdin.write(b"0 0 1 1000 0 word\n0 600000 1 1 0 late\n")
+        tracer.stdin.close()
         eventually(lambda: samples(path)['contrace_flags_total{rule="big"}'] == 1)
         eventually(lambda: samples(path)["contrace_violations_total{}"] == 1)
         assert samples(path)["contrace_running{}"] == 1
-        tracer.interrupt(15)
+        tracer.terminate()
+        assert tracer.wait(TIMEOUT) == 1
     assert samples(path)["contrace_running{}"] == 0
     assert list(tmp_path.iterdir()) == [path] and path.stat().st_mode & stat.S_IROTH
 
