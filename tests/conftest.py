@@ -1,3 +1,5 @@
 import pytest
 
-pytest.register_assert_rewrite("support", "matrix", "guest", "letters", "servers", "leftovers")
+pytest.register_assert_rewrite(
+    "support", "matrix", "guest", "letters", "servers", "leftovers", "prometheus", "steering_cases"
+)

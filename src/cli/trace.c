@@ -153,8 +153,8 @@ static void write_until_detached(struct run *run)
     while (!watched[DETACHED].revents) {
         int64_t pump_ns = feed_due(run->feed);
 
-        watched[ROWS].fd = feed_descriptor(run->feed);
-        poll_until(watched, WATCHED, earlier_deadline(pump_ns, report_ns));
+watched[ROWS].fd = feed_descriptor(run->feed);
+poll_until(watched, WATCHED, earlier_deadline(earlier_deadline(pump_ns, report_ns), exports_due_ns(run->reporter.exports)));
         if (watched[MESSAGES].revents)
             tracer_consume(run->tracer);
         if (pump_ns)
@@ -166,6 +166,8 @@ static void write_until_detached(struct run *run)
             report_ns += ((monotonic_ns() - report_ns) / interval + 1) * interval;
         }
         flush_all(run);
+        if (exports_are_due(run->reporter.exports))
+            report_progress(&run->reporter, feed_snapshot(run->feed), tracer_progress(run->tracer));
         if (run->sink->is_closed || (run->recording && run->recording->is_closed))
             supervisor_request_stop(&run->supervisor);
     }
@@ -397,5 +399,7 @@ int command_trace(const struct options *options, struct sink *sink)
 
     if (run.recording)
         sink_close(&recording);
-    return reporter_close(&run.reporter) && !recording.has_failed ? status : EXIT_FAILED;
+    return exports_close(run.reporter.exports,
+                         reporter_close(&run.reporter) && !recording.has_failed ? status
+                                                                                : EXIT_FAILED);
 }
