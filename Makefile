@@ -48,6 +48,16 @@ $(BUILD)/library.contract: $(sort $(wildcard contracts/*.contract))
 	@mkdir -p $(@D)
 	cat $^ > $@
 
+# main.js comes last, since it starts the others.
+PAGE_SCRIPTS := $(sort $(filter-out %/main.js,$(wildcard src/audit/page/*.js))) src/audit/page/main.js
+$(BUILD)/page.js: $(PAGE_SCRIPTS)
+$(BUILD)/page.css: src/audit/page/page.css
+$(BUILD)/page.js $(BUILD)/page.css:
+	@mkdir -p $(@D)
+	cat $^ > $@
+
+$(BUILD)/src/audit/page.o: $(BUILD)/page.js $(BUILD)/page.css
+
 $(filter $(BUILD)/src/probes/% $(BUILD)/src/kernel/% $(BUILD)/src/cli/%,$(OBJECTS)): $(SKELETONS)
 $(BUILD)/src/language/library.o: $(BUILD)/library.contract
 

@@ -7,6 +7,8 @@
 int command_trace(const struct options *options, struct sink *sink);
 int command_replay(const struct options *options, struct sink *sink);
 int command_learn(const struct options *options, struct sink *sink);
+int command_report(const struct options *options, struct sink *sink);
+int command_diagram(const struct options *options, struct sink *sink);
 int command_explain(const struct options *options, struct sink *sink);
 int command_list(const struct options *options, struct sink *sink);
 int command_check(const struct options *options, struct sink *sink);

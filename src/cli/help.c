@@ -12,6 +12,8 @@ void print_help(void)
         "  contrace -f my.contract -- ./server    start a program under your own contracts\n"
         "  contrace replay -f my.contract LOG...  the same rules on a log or a recording\n"
         "  contrace learn -f FILE -o M.json LOG   fit the hidden Markov models that FILE declares\n"
+        "  contrace report -f FILE -o A.html LOG  a page that steps through what the rules did\n"
+        "  contrace diagram no_response           a chart, for Graphviz\n"
         "  contrace explain -p 4242 strcpy        what would be probed, and the blind spots\n"
         "  contrace list [-p 4242] [PATTERN]      built-in contracts, or a target's functions\n"
         "  contrace check FILE...                 syntax and types; needs no privileges\n"
@@ -52,6 +54,7 @@ void print_help(void)
         "  --time-format FORMAT     how it is written, as for strptime\n"
         "  --decimal point|comma    the decimal mark, where the log does not show it\n"
         "  --sort, --reverse        for rows that are out of order, or newest first\n"
+        "  --focus ROW|TIME         where a report of a long log keeps every row\n"
         "\n"
         "Exit status: 2 the job could not be done, 1 a violation or flag, 3 data was lost,\n"
         "else a started program's own status, else 0.\n",

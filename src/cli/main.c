@@ -10,9 +10,10 @@ struct command {
 };
 
 static const struct command commands[] = {
-    {"explain", command_explain, true}, {"replay", command_replay, false},
-    {"learn", command_learn, false},    {"list", command_list, false},
-    {"check", command_check, false},
+    {"explain", command_explain, true},  {"replay", command_replay, false},
+    {"learn", command_learn, false},     {"list", command_list, false},
+    {"check", command_check, false},     {"report", command_report, false},
+    {"diagram", command_diagram, false},
 };
 
 /* Takes the command's name out of the words, if the first one is such a name. */
@@ -43,9 +44,15 @@ static int report_no_target(const GPtrArray *words)
     return EXIT_FAILED;
 }
 
+/* Its -o is a file that is written whole at the end, and its records go to stdout. */
+static bool replaces_output(const struct command *command)
+{
+    return command->run == command_learn || command->run == command_report;
+}
+
 static bool options_suit(const struct command *command, const struct options *options)
 {
-    bool is_replay = command->run == command_replay || command->run == command_learn;
+    bool is_replay = command->run == command_replay || replaces_output(command);
 
     if (is_wide(options) && command->run != command_trace)
         return fail("--cgroup and --all are for a live run; look at one process with -p");
@@ -54,7 +61,9 @@ static bool options_suit(const struct command *command, const struct options *op
     if (!is_replay && (options->time_columns || options->time_format || options->decimal_mark ||
                        options->sorts || options->reverses))
         return fail("--time, --time-format, --decimal, --sort and --reverse are for 'contrace "
-                    "replay' and 'contrace learn'");
+                    "replay', 'contrace learn' and 'contrace report'");
+    if (command->run != command_report && (options->focus_row || options->focus_ns))
+        return fail("--focus is for 'contrace report'");
     if (command->run != command_learn && (options->states || options->smoothing >= 0))
         return fail("--states and --smoothing are for 'contrace learn'");
     FOR_EACH_POINTER (char, path, options->words)
@@ -82,7 +91,7 @@ static int run(int count, char **arguments)
     if (command->needs_target && !has_target(&options))
         return report_no_target(options.words);
     if (!options_suit(command, &options) ||
-        !sink_open(&sink, command->run == command_learn ? NULL : options.output, options.format))
+        !sink_open(&sink, replaces_output(command) ? NULL : options.output, options.format))
         return EXIT_FAILED;
 
     int status = command->run(&options, &sink);

@@ -37,6 +37,7 @@ enum {
     OPTION_DECIMAL,
     OPTION_SORT,
     OPTION_REVERSE,
+    OPTION_FOCUS,
     OPTION_CGROUP,
     OPTION_ALL,
     OPTION_ALLOW_CHANGES,
@@ -68,6 +69,7 @@ static const struct option long_options[] = {
     {"decimal", required_argument, NULL, OPTION_DECIMAL},
     {"sort", no_argument, NULL, OPTION_SORT},
     {"reverse", no_argument, NULL, OPTION_REVERSE},
+    {"focus", required_argument, NULL, OPTION_FOCUS},
     {"cgroup", required_argument, NULL, OPTION_CGROUP},
     {"all", no_argument, NULL, OPTION_ALL},
     {"allow-changes", no_argument, NULL, OPTION_ALLOW_CHANGES},
@@ -132,6 +134,20 @@ static bool read_smoothing(struct options *options, const char *text)
     options->smoothing = g_ascii_strtod(text, &end);
     return (*text && !*end && options->smoothing >= 0 && options->smoothing < 1e12) ||
            fail("--smoothing takes a number from 0 up, such as 1 or 0.1, not '%s'", text);
+}
+
+/* A time is taken a microsecond early, since a flag's `t` is rounded. */
+static bool read_focus(struct options *options, const char *text)
+{
+    char *unit;
+    double time = g_ascii_strtod(text, &unit) * (double)time_unit(unit);
+
+    options->focus_row = 0;
+    options->focus_ns = time > 0 && time < 0x1p62 ? MAX((int64_t)time - 1000, 1) : 0;
+    return options->focus_ns ||
+           g_ascii_string_to_unsigned(text, 10, 1, INT64_MAX, &options->focus_row, NULL) ||
+           fail("--focus takes a row's number, or a time since the start such as 812.5s, not '%s'",
+                text);
 }
 
 static bool add_source(struct options *options, const struct source *source)
@@ -210,6 +226,8 @@ static bool apply_option(struct options *options, int option, char *value)
         return read_count("--states", value, MAX_HIDDEN_STATES, &options->states);
     case OPTION_SMOOTHING:
         return read_smoothing(options, value);
+    case OPTION_FOCUS:
+        return read_focus(options, value);
     case OPTION_MODEL:
         return models_read(value, options->models);
     default:

@@ -22,6 +22,8 @@ struct options {
     enum response response;
     enum heap_mode heap;
     int64_t duration_ns, every_ns;
+    uint64_t focus_row; /* one of these two is 0 */
+    int64_t focus_ns;
     double budget; /* a share, or 0 for none */
     struct engine_limits limits;
     GPtrArray *models;

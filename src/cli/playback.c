@@ -118,6 +118,8 @@ static bool play_logs(struct playback *playback, const GPtrArray *paths)
     }
     if (!line_reader_build(&reader, &job->specification, &job->network, NULL, NULL))
         return false;
+    if (playback->wants_whole_rows)
+        g_array_append_vals(reader.requests, &(struct cell_request){WHOLE_ROW, CELL_AS_TEXT}, 1);
 
     struct log *log = log_open(&(struct log_options){
         .paths = paths,
@@ -130,9 +132,18 @@ static bool play_logs(struct playback *playback, const GPtrArray *paths)
         .lets_time_go_back = playback->lets_time_go_back,
         .needs_time = needs_time(options, &job->network),
         .shows_progress = isatty(STDERR_FILENO) && !playback->sink->is_terminal});
+    playback->lines = &reader;
     bool is_whole = play_lines(playback, &reader, log);
+    playback->lines = NULL;
     log_close(log);
     return is_whole;
+}
+
+const char *playback_whole_row(const struct playback *playback)
+{
+    const struct line_reader *lines = playback->lines;
+
+    return lines ? lines->frame.cells[lines->requests->len - 1].text : NULL;
 }
 
 static void note_recorded_loss(struct playback *playback, const json_t *record)

@@ -34,7 +34,7 @@ static struct code_place site_in(const json_t *record)
                                (int)count_in(site, "line"), address_in(site, "offset")};
 }
 
-static bool is_known(const struct recall *recall, const json_t *record)
+bool recall_is_known(const struct recall *recall, const json_t *record)
 {
     struct code_place site = site_in(record);
 
@@ -49,7 +49,7 @@ static void add_totals(struct recall *recall, const json_t *summary)
     uint64_t known = 0;
 
     for (size_t i = 0; i < json_array_size(sites); i++)
-        if (is_known(recall, json_array_get(sites, i)))
+        if (recall_is_known(recall, json_array_get(sites, i)))
             known += count_in(json_array_get(sites, i), "count");
     recall->totals->verdicts = (struct verdict_counts){
         .by_truth = {[TRUTH_TRUE] = count_in(checks, "held"),
@@ -88,7 +88,7 @@ void recall_record(struct recall *recall, const struct entry *entry)
     else if (g_strcmp0(type, "site") == 0)
         g_hash_table_insert(recall->sites, GSIZE_TO_POINTER(address_in(entry->record, "caller")),
                             KEEP_COPY(site));
-    else if (g_strcmp0(type, "violation") == 0 && !is_known(recall, entry->record))
+    else if (g_strcmp0(type, "violation") == 0 && !recall_is_known(recall, entry->record))
         repeat_violation(recall->reporter->sink, entry);
 }
 

@@ -218,7 +218,8 @@ static bool is_inside(const struct instantiation *rule, int state, int ancestor)
 static struct transition *bind_transition(const struct instantiation *rule,
                                           const struct transition_syntax *syntax, int source)
 {
-    struct transition transition = {.source = source, .leaf = NO_STATE, .stays = !syntax->target};
+    struct transition transition = {
+        .source = source, .leaf = NO_STATE, .stays = !syntax->target, .syntax = syntax};
     const struct expression *target = syntax->target;
 
     transition.flags = target && is_named(target, "Flag");
@@ -351,6 +352,8 @@ void bind_rule(struct scope scope, const struct statistic *statistic)
         bind_arguments(&rule, statistic);
     if (!rule.syntax || scope.binder->failed)
         return;
+    rule.chart->syntax = rule.syntax;
+    memcpy(rule.chart->arguments, rule.arguments, sizeof(rule.arguments));
     FOR_EACH_POINTER (const struct expression, requirement, rule.syntax->requirements)
         if (!datum_is_true(evaluate(bind_formula(&rule.scope, requirement), &(struct frame){0})))
             bind_error(scope.binder, statistic->body->span, "%s requires %s", statistic->body->text,

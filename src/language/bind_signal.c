@@ -105,7 +105,7 @@ static const struct formula *bind_named(struct signal_binder *binder, const stru
         return known;
     g_hash_table_insert(binder->named, (void *)name->text, (void *)BEING_BOUND);
     binder->assigned = NULL;
-    known = add_slot(binder, (struct slot){bind(binder, definition)});
+    known = add_slot(binder, (struct slot){bind(binder, definition), .name = name->text});
     binder->assigned = assigned;
     g_hash_table_insert(binder->named, (void *)name->text, (void *)known);
     return known;

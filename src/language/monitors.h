@@ -23,6 +23,7 @@ struct transition {
     bool stays, flags;
     const struct formula *guard;
     GArray *actions;
+    const struct transition_syntax *syntax;
 };
 
 struct chart_state {
@@ -36,6 +37,8 @@ struct chart_state {
 
 /* A chart with one rule's arguments put in. */
 struct chart {
+    const struct chart_syntax *syntax;
+    const struct expression *arguments[MAX_OPERANDS]; /* for each parameter */
     GArray *states;
     int member_counts[MEMBER_KINDS];
     struct datum first_values[MAX_CHART_MEMBERS];
@@ -97,6 +100,7 @@ struct slot {
     bool is_deadline, is_boundary; /* a time at which a step is due */
     bool is_remembered;            /* the next step reads it */
     bool is_of_every_row;
+    const char *name; /* NULL unless it is a declared condition, variable or event */
 };
 
 struct signal {

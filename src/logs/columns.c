@@ -35,6 +35,10 @@ static int add_column(struct columns *columns, const char *name)
 {
     int slot = columns_find(columns, name);
 
+    if (strcmp(name, WHOLE_ROW) == 0) {
+        g_ptr_array_add(columns->names, g_strdup(name));
+        return columns->whole_slot = (int)columns->names->len - 1;
+    }
     if (slot != NO_SLOT)
         return slot;
     g_ptr_array_add(columns->names, plain_name(name));
@@ -48,7 +52,8 @@ void columns_init(struct columns *columns, const struct log_options *options)
     const char *const *times = usual_times;
 
     *columns = (struct columns){.names = g_ptr_array_new_with_free_func(g_free),
-                                .request_slots = g_new(int, options->cells->len)};
+                                .request_slots = g_new(int, options->cells->len),
+                                .whole_slot = NO_SLOT};
     if (options->time_columns && *options->time_columns) {
         columns->named_times = g_strsplit(options->time_columns, ",", -1);
         times = (const char *const *)columns->named_times;

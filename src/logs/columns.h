@@ -14,6 +14,7 @@ struct columns {
     GStrv named_times; /* NULL unless the user named them */
     int time_slots;    /* they come first */
     int *request_slots;
+    int whole_slot; /* NO_SLOT unless WHOLE_ROW is wanted */
 };
 
 void columns_init(struct columns *columns, const struct log_options *options);

@@ -138,7 +138,7 @@ static bool choose(const struct scan *scan, struct header *header)
     const char *text = scan->input.text->str;
     bool is_named = has_separator_line(text), is_sample_full = false;
     g_autofree char *delimiters = is_named ? g_strndup(text + 4, 1) : g_strdup(",;\t");
-    int needed = (int)columns->names->len -
+    int needed = (int)columns->names->len - (columns->whole_slot != NO_SLOT) -
                  (columns->named_times ? 0 : columns->time_slots - scan->options->needs_time);
     struct candidate best = {0};
 

@@ -12,6 +12,9 @@ enum cell_use {
     CELL_AS_TRUTH,  /* as a number; for a match, whether there is one */
 };
 
+/* A cell's name that asks for all of its row, as text that logs/whole_row.h can take apart. */
+#define WHOLE_ROW "\x1f"
+
 struct cell_request {
     const char *name; /* case, and spaces or punctuation against underscores, make no difference */
     enum cell_use use;

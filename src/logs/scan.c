@@ -40,7 +40,8 @@ void scan_note_column(struct scan *scan, const char *name, int slot)
 static const struct cell_request *missing_request(const struct scan *scan)
 {
     for (guint i = 0; i < scan->options->cells->len; i++)
-        if (!scan->has_slot[scan->columns->request_slots[i]])
+        if (!scan->has_slot[scan->columns->request_slots[i]] &&
+            scan->columns->request_slots[i] != scan->columns->whole_slot)
             return ELEMENT(struct cell_request, scan->options->cells, i);
     return NULL;
 }

@@ -1,5 +1,6 @@
 /* Copies the wanted cells of a CSV file into sheets. */
 #include "logs/header.h"
+#include "logs/whole_row.h"
 
 #include <csv.h>
 
@@ -15,6 +16,7 @@ struct table {
     /* The cell that is compared with its column's name, to notice a repeated header. */
     size_t telltale_column, telltale_length;
     const char *telltale;
+    struct whole_row *whole; /* NULL unless that is wanted */
 
     uint64_t line, quoted_breaks; /* where the row starts, and how many more lines it has */
     size_t column;
@@ -57,6 +59,8 @@ static void take_cell_among_quotes(void *text, size_t length, void *context)
     if (length && (memchr(start, '\n', length) || memchr(start, '\r', length)))
         table->quoted_breaks += count_line_breaks(start, length);
     length = trim_blanks(&start, length);
+    if (table->whole)
+        whole_row_add(table->whole, start, length);
     take_cell((void *)start, length, table);
 }
 
@@ -100,6 +104,8 @@ static void end_row(int terminator, void *context)
     table->follows_return = terminator == '\r';
     if (ends_crlf)
         return;
+    if (table->whole)
+        whole_row_end(table->whole, table->scan, table->line);
     if (is_data(table))
         sheet_end_row(table->scan->sheet, table->line);
     else
@@ -149,7 +155,8 @@ static bool parse_text(struct table *table, const char *text, size_t length)
     struct csv_parser *parser = &table->parser;
     const char *end = text + length;
     void (*take)(void *, size_t, void *) =
-        parser->quoted || memchr(text, '"', length) ? take_cell_among_quotes : take_cell;
+        table->whole || parser->quoted || memchr(text, '"', length) ? take_cell_among_quotes
+                                                                    : take_cell;
 
     while ((text += csv_parse(parser, text, end - text, take, end_row, table)) < end) {
         if (parser->quoted)
@@ -210,7 +217,9 @@ bool scan_csv(struct scan *scan)
     csv_init(&table.parser, OPTIONS | CSV_STRICT);
     csv_set_delim(&table.parser, header.delimiter);
     csv_set_blk_size(&table.parser, BUFFER_STEP);
+    table.whole = whole_row_new(scan, names);
     bool is_read = parse_rows(&table);
+    g_free(table.whole);
     csv_free(&table.parser);
     return is_read;
 }

@@ -1,6 +1,7 @@
 /* Copies the wanted members of JSON objects into sheets: one on each line, or an array of them. */
 #include "base/datum.h"
 #include "logs/scan.h"
+#include "logs/whole_row.h"
 
 #include <jansson.h>
 
@@ -11,7 +12,8 @@ struct objects {
     GHashTable *slots; /* by a member's path, to spare working out its plain name on each line */
     GString *path, *digits;
     uint64_t line;
-    size_t offset; /* in the input's text */
+    struct whole_row *whole; /* NULL unless that is wanted */
+    size_t offset;           /* in the input's text */
     bool is_in_array, follows_return;
 };
 
@@ -135,6 +137,10 @@ static bool take_object(struct objects *objects)
     json_decref(object);
     if (scan->problem)
         return false;
+    if (objects->whole) {
+        whole_row_add(objects->whole, text->str + objects->offset, error.position);
+        whole_row_end(objects->whole, scan, objects->line);
+    }
     sheet_end_row(scan->sheet, objects->line);
     scan->checked = scan->sheet->file;
     objects->line += count_line_breaks(text->str + objects->offset, error.position);
@@ -172,7 +178,8 @@ bool scan_json(struct scan *scan)
     g_autoptr(GHashTable) slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) path = g_string_new(NULL);
     g_autoptr(GString) digits = g_string_new(NULL);
-    struct objects objects = {scan, slots, path, digits, .line = 1};
+    g_autofree struct whole_row *whole = whole_row_new(scan, NULL);
+    struct objects objects = {scan, slots, path, digits, .line = 1, whole};
 
     scan->sheet->has_semicolons = false;
     return take_objects(&objects);

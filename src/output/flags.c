@@ -6,12 +6,16 @@
 #include "output/records.h"
 #include "output/text.h"
 
+bool is_context_label(const char *label)
+{
+    return g_str_has_prefix(label, "env.") || strcmp(label, "comm") == 0;
+}
+
 /* A target's string is shown only on request, and its length otherwise. */
 static bool is_hidden(const struct flag_report *report, const struct shown *shown,
                       struct datum value)
 {
-    return value.kind == DATUM_TEXT && !report->shows_data &&
-           !g_str_has_prefix(shown->label, "env.") && strcmp(shown->label, "comm") != 0;
+    return value.kind == DATUM_TEXT && !report->shows_data && !is_context_label(shown->label);
 }
 
 static const char *shown_label(const struct flag_report *report, const struct shown *shown,

@@ -58,6 +58,9 @@ void json_put_place(struct sink *sink, const char *key, const struct code_place 
 void json_put_key(struct sink *sink, const struct measure *measure, const struct key *key);
 void text_put_datum(struct sink *sink, struct datum datum);
 void text_put_time(struct sink *sink, int64_t time);
+/* Such text is shown without --show-data. */
+bool is_context_label(const char *label);
+int largest_reading_first(const void *a, const void *b);
 /* The caller frees it. */
 char *key_to_text(const struct sink *sink, const struct measure *measure, const struct key *key);
 /* Shows what has been put in the record as a panel, cut to the terminal, that the next output

@@ -129,6 +129,8 @@ void sink_flush_when_full(struct sink *sink)
 
 void sink_flush(struct sink *sink)
 {
+    if (sink->fd == IN_MEMORY)
+        return;
     if (sink->panel_lines && sink->record->len) {
         g_autofree char *erase = g_strdup_printf("\033[%dF\033[J", sink->panel_lines);
 

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 
 #define NO_CLOCK INT64_MIN /* as start_wall_us: the times are not dates */
+#define IN_MEMORY (-1)     /* as fd: the records stay in `record` */
 
 enum format { FORMAT_AUTOMATIC, FORMAT_JSON, FORMAT_TEXT };
 

@@ -138,7 +138,7 @@ void text_write_reading(struct sink *sink, const struct reading *reading)
     sink_flush_when_full(sink);
 }
 
-static int largest_first(const void *a, const void *b)
+int largest_reading_first(const void *a, const void *b)
 {
     return datum_compare(&((const struct reading *)b)->value, &((const struct reading *)a)->value);
 }
@@ -160,7 +160,7 @@ void text_write_statistic(struct sink *sink, const struct measure *measure, cons
         text_put(sink, FAINT, "%s", is_interval(measure) ? "none open" : "nothing yet");
     text_end_line(sink);
 
-    g_array_sort(sorted, largest_first);
+    g_array_sort(sorted, largest_reading_first);
     g_array_set_size(sorted,
                      sink->is_terminal ? MIN(sorted->len, MOST_ROWS_ON_TERMINAL) : sorted->len);
     FOR_EACH (struct reading, reading, sorted) {
