@@ -124,8 +124,20 @@ static void enter_states(struct stepping *stepping, struct run *run, int index, 
     run->leaf = index;
 }
 
-static void take(struct stepping *stepping, struct run *run, const struct transition *transition)
+static void report_move(const struct stepping *stepping, const struct run *run,
+                        const struct run *original, const struct transition *transition)
 {
+    struct step_report *report = stepping->turn->engine->report;
+
+    if (G_UNLIKELY(report))
+        report_add_move(report, run, original, transition);
+}
+
+/* `original` is the run itself, or the one that it was just forked from. */
+static void take(struct stepping *stepping, struct run *run, const struct run *original,
+                 const struct transition *transition)
+{
+    report_move(stepping, run, original, transition);
     stepping->has_flagged |= transition->flags;
     if (!transition->stays)
         leave_states(stepping, run, transition->pivot);
@@ -162,11 +174,11 @@ static void step_run(struct stepping *stepping, struct run *run, const GPtrArray
             take(
                 stepping,
                 new_run(stepping->turn->state, stepping->turn->group, stepping->configuration, run),
-                chosen);
+                run, chosen);
         chosen = transition;
     }
     if (chosen)
-        take(stepping, run, chosen);
+        take(stepping, run, run, chosen);
     else
         link_run(&stepping->configuration->runs[run->leaf], run);
 }
@@ -176,6 +188,7 @@ static void start_run(struct stepping *stepping)
     struct run *run =
         new_run(stepping->turn->state, stepping->turn->group, stepping->configuration, NULL);
 
+    report_move(stepping, run, run, NULL);
     enter_states(stepping, run, state_at(stepping->chart, 0)->initial_leaf, NO_STATE);
     settle_run(stepping, run);
 }
@@ -255,8 +268,8 @@ static bool wakes_chart(struct turn *turn)
 {
     const struct chart *chart = turn->state->measure->chart;
 
-    return chart->acts_at_start ||
-           state_at(chart, state_at(chart, 0)->initial_leaf)->on_events[events_of(turn)];
+    return chart->acts_at_start || state_at(chart, state_at(chart, 0)->initial_leaf)
+                                       ->on_events[turn->frame.atoms = events_of(turn)];
 }
 
 static void *create_chart(struct turn *turn)
@@ -301,5 +314,10 @@ static size_t finish_chart(struct turn *turn, void *monitor, bool is_final)
     return open;
 }
 
-const struct monitor_kind chart_kind = {wakes_chart,   create_chart, step_chart,
-                                        chart_is_idle, finish_chart, free_configuration};
+const struct monitor_kind chart_kind = {wakes_chart,
+                                        create_chart,
+                                        step_chart,
+                                        chart_is_idle,
+                                        finish_chart,
+                                        free_configuration,
+                                        .portray = portray_chart};

@@ -43,7 +43,7 @@ struct engine *engine_new(const struct network *network, struct engine_limits li
         state->engine = engine;
         state->turn = KEEP_NEW(struct turn);
         *state->turn = (struct turn){engine, state, .frame = frame_for(engine, measure, NULL)};
-        state->kind = kind_of(measure);
+        state->kind = listener.on_step ? watched_kind(state, kind_of(measure)) : kind_of(measure);
         state->monitored = keep_list();
         memory_init(&state->untouched, measure);
         FOR_EACH_POINTER (const struct formula, column, measure->columns)

@@ -77,6 +77,8 @@ struct monitor_counts {
     struct likelihood likelihood; /* a model's */
 };
 
+struct step_report;
+
 struct engine_listener {
     void (*on_reading)(const struct reading *reading,
                        void *context); /* closings, and emitted updates */
@@ -91,6 +93,8 @@ struct engine_listener {
     /* Both optional. */
     void (*on_belief)(const struct belief_report *report, void *context);
     void (*on_sighting)(const struct sighting *sighting, void *context);
+    /* Optional, and slow: after each step of a rule, temporal monitor or alarm, and its flag. */
+    void (*on_step)(const struct step_report *report, void *context);
 };
 
 struct engine_limits {
@@ -110,6 +114,9 @@ void engine_step(struct engine *engine, const struct row *row);
 /* Once a measure's keys outgrow the cache, it pays to name each KEYS_AHEAD rows before it comes. */
 bool engine_has_many_keys(const struct engine *engine, const struct measure *measure);
 void engine_expect_key(struct engine *engine, const struct measure *measure, const struct key *key);
+/* A monitor holds nothing for a key that it has dropped as idle. */
+bool engine_holds_key(const struct engine *engine, const struct measure *measure,
+                      const struct key *key);
 /* Fires the timers that are due up to and at `time`. */
 void engine_advance(struct engine *engine, int64_t time);
 

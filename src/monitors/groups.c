@@ -102,6 +102,12 @@ bool engine_has_many_keys(const struct engine *engine, const struct measure *mea
     return engine->states[measure->index].groups.count > KEYS_IN_CACHE;
 }
 
+bool engine_holds_key(const struct engine *engine, const struct measure *measure,
+                      const struct key *key)
+{
+    return key_set_find(&engine->states[measure->index].groups, key) != NULL;
+}
+
 void engine_expect_key(struct engine *engine, const struct measure *measure, const struct key *key)
 {
     key_set_expect(&engine->states[measure->index].groups, key);

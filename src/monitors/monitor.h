@@ -4,6 +4,7 @@
 
 #include "language/monitors.h"
 #include "monitors/state.h"
+#include "monitors/watch.h"
 
 /* One measure and one key, during a step. */
 struct turn {
@@ -60,6 +61,8 @@ struct monitor_kind {
     bool takes_updates_at_once;
     /* Optional: makes what all keys share. */
     void (*prepare)(struct measure_state *state);
+    /* Tells of its state, and changes nothing. `monitor` is NULL for a key that did not wake. */
+    void (*portray)(struct turn *turn, const void *monitor, struct portrait *portrait);
 };
 
 extern const struct monitor_kind chart_kind, temporal_kind, signal_kind, model_kind, product_kind;
@@ -84,6 +87,10 @@ bool is_triggered(const struct turn *turn, const struct trigger *trigger);
 bool passes_guard(struct turn *turn, const struct trigger *trigger);
 void post_update(struct engine *engine, const struct measure *measure, const struct key *key,
                  struct datum value, bool is_closing);
+
+/* watch.c: the same kind, but it reports its steps. */
+const struct monitor_kind *watched_kind(struct measure_state *state,
+                                        const struct monitor_kind *kind);
 
 /* monitor.c */
 void start_monitor(struct measure_state *state);

@@ -4,6 +4,7 @@
  */
 #include "monitors/belief.h"
 #include "monitors/branches.h"
+#include "monitors/runs.h"
 
 #define ROUNDING 1e-12 /* by which a probability that equals the threshold may miss it */
 
@@ -389,18 +390,25 @@ static bool product_is_idle(const struct measure_state *state, const void *monit
     return !only->next && !only->is_vague && grove->kind->is_idle(state, only->monitor);
 }
 
+static const struct branch *likeliest_of(const struct grove *grove, const struct product *product)
+{
+    const struct branch *likeliest = NULL;
+
+    for (const struct branch *branch = product->branches; branch; branch = branch->next)
+        if (branch->monitor &&
+            (!likeliest || branch_weight(grove, branch) > branch_weight(grove, likeliest)))
+            likeliest = branch;
+    return likeliest;
+}
+
 /* What is open in the likeliest configuration. */
 static size_t finish_product(struct turn *turn, void *monitor, bool is_final)
 {
     const struct grove *grove = &((const struct shared *)turn->state->shared)->grove;
-    const struct branch *likeliest = NULL;
 
     catch_up(turn->state, monitor);
-    for (const struct branch *branch = ((struct product *)monitor)->branches; branch;
-         branch = branch->next)
-        if (branch->monitor &&
-            (!likeliest || branch_weight(grove, branch) > branch_weight(grove, likeliest)))
-            likeliest = branch;
+
+    const struct branch *likeliest = likeliest_of(grove, monitor);
     return likeliest ? grove->kind->finish(turn, likeliest->monitor, is_final) : 0;
 }
 
@@ -426,6 +434,71 @@ static void release_product(struct measure_state *state)
     g_free(shared);
 }
 
-const struct monitor_kind product_kind = {
-    wakes_product,  create_product,  step_product,    product_is_idle,
-    finish_product, destroy_product, release_product, .prepare = prepare_product};
+static void portray_beliefs(const struct turn *turn, const struct belief *belief,
+                            struct portrait *portrait)
+{
+    const struct shared *shared = turn->state->shared;
+
+    for (unsigned state = 0; state < shared->grove.states; state++)
+        portrait_add(portrait, PART_BELIEF, datum_real(belief->states[state]));
+    for (int event = 0; event < turn->state->measure->chart->event_count; event++) {
+        double chance = 0;
+
+        for (const struct view *view = shared->views; view < shared->views + shared->view_count;
+             view++)
+            for (uint32_t rest = view->atoms >> event & 1 ? view->states : 0; rest;
+                 rest &= rest - 1)
+                chance += belief->states[__builtin_ctz(rest)];
+        portrait_add(portrait, PART_EVENT_CHANCES, datum_real(chance));
+    }
+}
+
+/* A vague branch is in no state for sure, so these too are lower bounds once it is pruned. */
+static void portray_states(const struct turn *turn, const struct product *product, double total,
+                           struct portrait *portrait)
+{
+    const struct grove *grove = &((const struct shared *)turn->state->shared)->grove;
+
+    for (guint leaf = 1; leaf < turn->state->measure->chart->states->len; leaf++) {
+        double weight = 0;
+
+        for (const struct branch *branch = product->branches; branch; branch = branch->next)
+            if (branch->monitor && !branch->is_vague &&
+                ((const struct configuration *)branch->monitor)->runs[leaf])
+                weight += branch_weight(grove, branch);
+        if (weight > 0) {
+            portrait_add(portrait, PART_STATES, datum_integer(leaf));
+            portrait_add(portrait, PART_STATES, datum_real(weight / total));
+        }
+    }
+}
+
+static void portray_product(struct turn *turn, const void *monitor, struct portrait *portrait)
+{
+    const struct shared *shared = turn->state->shared;
+    const struct product *product = monitor;
+    const struct branch *likeliest = likeliest_of(&shared->grove, product);
+    double total = LEAST_PROBABILITY;
+
+    for (const struct branch *branch = product->branches; branch; branch = branch->next)
+        total += branch_weight(&shared->grove, branch);
+    portrait->probability = &shared->latest;
+    if (product->belief)
+        portray_beliefs(turn, product->belief, portrait);
+    portray_states(turn, product, total, portrait);
+    if (likeliest && !likeliest->is_vague) {
+        portrait_add(portrait, PART_LIKELIEST,
+                     datum_real(branch_weight(&shared->grove, likeliest) / total));
+        portray_runs(turn, likeliest->monitor, portrait);
+    }
+}
+
+const struct monitor_kind product_kind = {wakes_product,
+                                          create_product,
+                                          step_product,
+                                          product_is_idle,
+                                          finish_product,
+                                          destroy_product,
+                                          release_product,
+                                          .prepare = prepare_product,
+                                          .portray = portray_product};

@@ -76,5 +76,14 @@ int compare_runs(const struct chart *chart, const struct run *a, const struct ru
 struct configuration *new_configuration(struct measure_state *state);
 void free_configuration(struct measure_state *state, void *monitor);
 
+/* chart_portrait.c */
+void portray_chart(struct turn *turn, const void *monitor, struct portrait *portrait);
+void portray_runs(const struct turn *turn, const struct configuration *configuration,
+                  struct portrait *portrait);
+
+/* watch.c. A new run has no transition. */
+void report_add_move(struct step_report *report, const struct run *run, const struct run *original,
+                     const struct transition *transition);
+
 /* chart.c: a bit for each of the chart's events that occurs in this turn. */
 uint64_t events_of(struct turn *turn);

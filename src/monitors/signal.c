@@ -89,9 +89,23 @@ static void destroy_signal(struct measure_state *owner, void *monitor)
     g_free(state);
 }
 
+static void portray_signal(struct turn *turn, const void *monitor, struct portrait *portrait)
+{
+    const struct signal_state *state = monitor;
+    const GArray *slots = turn->state->measure->signal->slots;
+
+    for (guint i = 0; i < slots->len; i++)
+        if (ELEMENT(struct slot, slots, i)->name)
+            portrait_add(portrait, PART_VALUES, state->values[i]);
+    for (guint i = 0; state->deadlines && i < slots->len; i++)
+        if (state->deadlines[i].place)
+            portrait_add(portrait, PART_DEADLINES, state->values[i]);
+}
+
 const struct monitor_kind signal_kind = {.wakes = wakes_signal,
                                          .create = create_signal,
                                          .step = step_signal,
                                          .is_idle = signal_is_idle,
                                          .destroy = destroy_signal,
-                                         .takes_updates_at_once = true};
+                                         .takes_updates_at_once = true,
+                                         .portray = portray_signal};

@@ -97,11 +97,12 @@ struct engine {
     int evaluation_depth;
     struct measure_state *states;
     struct pool pool;
-    GPtrArray *streamed;   /* states */
-    GArray *updates;       /* of the current step */
-    const struct row *row; /* of the current step, if it has one */
-    GPtrArray *alarms;     /* a heap */
-    struct alarm queue;    /* both ends of a ring */
+    struct step_report *report; /* NULL unless the listener has on_step */
+    GPtrArray *streamed;        /* states */
+    GArray *updates;            /* of the current step */
+    const struct row *row;      /* of the current step, if it has one */
+    GPtrArray *alarms;          /* a heap */
+    struct alarm queue;         /* both ends of a ring */
     int64_t nothing_due_before;
     uint64_t alarms_set, steps, doubted_events;
     bool lost_rows, lost_calls, is_after_rows;

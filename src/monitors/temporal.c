@@ -190,6 +190,14 @@ static void release_terms(struct measure_state *state)
         terms_free(state->shared);
 }
 
-const struct monitor_kind temporal_kind = {wakes_temporal,   create_temporal, step_temporal,
-                                           temporal_is_idle, finish_temporal, destroy_temporal,
-                                           release_terms};
+static void portray_temporal(struct turn *turn, const void *monitor, struct portrait *portrait)
+{
+    portrait->open = ((const struct obligations *)monitor)->owed->len;
+    FOR_EACH (struct shown, term, turn->state->measure->temporal->shown)
+        portrait_add(portrait, PART_VALUES,
+                     turn->cause.row ? evaluate(term->formula, &turn->frame) : datum_undefined());
+}
+
+const struct monitor_kind temporal_kind = {
+    wakes_temporal,  create_temporal,  step_temporal, temporal_is_idle,
+    finish_temporal, destroy_temporal, release_terms, .portray = portray_temporal};
