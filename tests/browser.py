@@ -30,5 +30,7 @@ def chromium(*flags):
         sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []
         for flag in [*FLAGS, *sandbox, *flags, f"--user-data-dir={profile}"]:
             options.add_argument(flag)
-        with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as tab:
+        with webdriver.Chrome(
+            service=Service(shutil.which("chromedriver")), options=options
+        ) as tab:
             yield tab

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define LINE_WIDTH 30
+#define LINE_WIDTH 44
 #define LINE_BREAK "<br align=\"left\"/>"
 #define RED "\"#c62828\""
 #define GREY "\"#5f6b7a\""
@@ -12,7 +12,6 @@
 struct drawing {
     GString *out;
     const struct chart_syntax *chart;
-    GHashTable *endings; /* the names of the Flag and End nodes so far */
 };
 
 static const struct state_syntax *state_at(const struct chart_syntax *chart, int index)
@@ -160,10 +159,13 @@ static void append_state(const struct drawing *drawing, int index)
         g_string_append(drawing->out, "]\n");
         return;
     }
+    /* The chart's own clauses stand beside its states, since a page has more width than height. */
     if (index)
         g_string_append_printf(drawing->out, "subgraph cluster%d {\nid=s%d\n", index, index);
+    else
+        g_string_append(drawing->out, "head [class=head shape=plain style=solid ");
     append_state_label(drawing, index);
-    g_string_append_c(drawing->out, '\n');
+    g_string_append(drawing->out, index ? "\n" : "]\nhead -> start [style=invis]\n");
     if (is_left(state))
         g_string_append_printf(
             drawing->out,
@@ -174,61 +176,69 @@ static void append_state(const struct drawing *drawing, int index)
             append_state(drawing, child);
     if (index)
         g_string_append(drawing->out, "}\n");
+    /* Nothing leads to the dashed box, so it would drift to the far left. */
+    if (is_left(state) && index > first_leaf(chart, 0))
+        g_string_append_printf(drawing->out, "s%d -> s%d [style=invis]\n", first_leaf(chart, 0),
+                               index);
+    else if (is_left(state))
+        g_string_append_printf(drawing->out, "start -> s%d [style=invis]\n", index);
 }
 
-/* Returns the name of the node that it leads to. A Flag has a node for each state that it resumes
- * in. */
-static const char *target_of(const struct drawing *drawing,
-                             const struct transition_syntax *transition)
+static void append_ending(GString *out, bool flags)
 {
-    const struct expression *resume = transition->resume ?: drawing->chart->resume;
-    bool flags = is_named(transition->target, "Flag");
+    const char *name = flags ? "Flag" : "End";
 
-    if (!flags && !is_named(transition->target, "End"))
-        return keep(g_strdup_printf("s%d", leaf_named(drawing->chart, transition->target)));
-
-    int leaf = flags && resume && !is_named(resume, "End") ? leaf_named(drawing->chart, resume) : 0;
-    char *node = keep(g_strdup_printf("%s%d", transition->target->text, leaf));
-
-    if (!g_hash_table_add(drawing->endings, node))
-        return node;
     g_string_append_printf(
-        drawing->out, "%s [id=%s shape=%s style=filled margin=0.03 label=<<b>%s</b>> %s]\n", node,
-        node, leaf ? "circle" : "doublecircle", transition->target->text,
+        out, "%s [id=%s shape=doublecircle style=filled margin=0.02 label=<<b>%s</b>> %s]\n", name,
+        name, name,
         flags ? "class=flag color=" RED " fontcolor=" RED " fillcolor=\"#fdecea\"" : "class=end");
-    if (leaf)
-        g_string_append_printf(
-            drawing->out, "%s -> s%d [id=resume%d style=dashed fontcolor=" GREY " label=resume]\n",
-            node, leaf, leaf);
-    return node;
 }
 
-static void append_edges(const struct drawing *drawing, int index)
+/* States stand in the order in which they are written, and loops take turns above and below. */
+static void append_route(GString *out, int from, int to, unsigned *loops)
 {
-    const GArray *transitions = state_at(drawing->chart, index)->transitions;
+    g_string_append_printf(out, "s%d -> s%d [%s", MIN(from, to), MAX(from, to),
+                           to < from                      ? "dir=back "
+                           : to == from && (*loops)++ % 2 ? "tailport=s headport=s "
+                                                          : "");
+}
 
-    for (guint i = 0; i < transitions->len; i++) {
-        const struct transition_syntax *transition =
-            ELEMENT(struct transition_syntax, transitions, i);
+/* One that flags and resumes goes straight to that state, since a node between tangles the rest. */
+static void append_edge(const struct drawing *drawing, int index, guint place, unsigned *loops)
+{
+    const struct transition_syntax *transition =
+        ELEMENT(struct transition_syntax, state_at(drawing->chart, index)->transitions, place);
+    GString *out = drawing->out;
 
-        if (!transition->target)
-            continue;
-        g_string_append_printf(drawing->out, "s%d -> %s [id=\"t%d-%u\" label=<", index,
-                               target_of(drawing, transition), index, i);
-        append_transition(drawing->out, transition);
-        g_string_append(drawing->out, ">]\n");
+    if (!transition->target)
+        return;
+
+    bool flags = is_named(transition->target, "Flag");
+    const struct expression *target =
+        flags ? transition->resume ?: drawing->chart->resume : transition->target;
+    bool ends = !target || is_named(target, "End");
+
+    if (ends) {
+        append_ending(out, flags);
+        g_string_append_printf(out, "s%d -> %s [", index, transition->target->text);
+    } else {
+        append_route(out, index, leaf_named(drawing->chart, target), loops);
     }
+    g_string_append_printf(out, "id=\"t%d-%u\" %slabel=<", index, place,
+                           flags ? "class=flags color=" RED " fontcolor=" RED " " : "");
+    append_transition(out, transition);
+    g_string_append(out, flags && !ends ? "<b>Flag</b>" LINE_BREAK ">]\n" : ">]\n");
 }
 
 void append_dot(GString *out, const struct chart_syntax *chart)
 {
-    g_autoptr(GHashTable) endings = g_hash_table_new(g_str_hash, g_str_equal);
-    struct drawing drawing = {out, chart, endings};
+    struct drawing drawing = {out, chart};
 
     g_string_append_printf(
         out,
         "digraph \"%s\" {\n"
-        "graph [rankdir=LR nodesep=0.3 ranksep=0.25 pad=0.1 labelloc=t labeljust=l style=rounded\n"
+        "graph [rankdir=LR newrank=true nodesep=0.3 ranksep=0.25 pad=0.1 labelloc=t labeljust=l "
+        "style=rounded\n"
         "       color=" GREY " fontname=Helvetica fontsize=11]\n"
         "node [shape=box style=\"rounded,filled\" margin=\"0.1,0.07\" height=0.4 width=0.4 "
         "color=" GREY "\n"
@@ -237,9 +247,10 @@ void append_dot(GString *out, const struct chart_syntax *chart)
         "start [class=start shape=point width=0.12 fillcolor=" GREY "]\n",
         chart->head.name);
     append_state(&drawing, 0);
-    g_string_append_printf(out, "start -> s%d\n", first_leaf(chart, 0));
+    g_string_append_printf(out, "start -> s%d [weight=100]\n", first_leaf(chart, 0));
     for (int index = 0; index < (int)chart->states->len; index++)
-        append_edges(&drawing, index);
+        for (guint place = 0, loops = 0; place < state_at(chart, index)->transitions->len; place++)
+            append_edge(&drawing, index, place, &loops);
     g_string_append(out, "}\n");
 }
 

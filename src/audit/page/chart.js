@@ -14,7 +14,7 @@ class ChartView {
 
         // It shrinks to fit, but scrolls before its text would become unreadable.
         const {width, height} = this.picture.viewBox.baseVal;
-        this.picture.style.maxWidth = `${Math.max(Math.min(1.25, 250 / height), 0.85) * width}px`;
+        this.picture.style.maxWidth = `${Math.max(Math.min(1.25, 200 / height), 0.85) * width}px`;
         this.picture.style.minWidth = `${0.7 * width}px`;
         this.element = card(
             'Statechart', {id: 'chart'},
@@ -64,8 +64,9 @@ class ChartView {
     /** @param {Step} step */
     show(step) {
         this.picture.querySelectorAll('.badge').forEach(badge => badge.remove());
-        this.picture.querySelectorAll('.active, .taken')
-            .forEach(part => part.classList.remove('active', 'taken'));
+        for (const part of this.picture.querySelectorAll('.active, .taken, .raised')) {
+            part.classList.remove('active', 'taken', 'raised');
+        }
         for (const [leaf, amount] of activeLeaves(step)) {
             const runs = amount > 1 ? `×${runCount(step, leaf)}` : '';
             this.light(
@@ -73,11 +74,11 @@ class ChartView {
         }
         for (const [state, index, leaf] of step.taken || []) {
             const {target} = this.chart.states[state].transitions[index];
-            this.mark(`t${state}-${index}`, 'taken');
-            if (target === 'End' || target === 'Flag') {
-                // With hidden state, the transition may be too unlikely to raise a flag.
-                this.mark(target + leaf, target === 'Flag' && step.flag ? 'active' : 'taken');
-                this.mark(`resume${leaf}`, 'taken');
+            // With hidden state, the transition may be too unlikely to raise a flag.
+            const kind = target === 'Flag' && step.flag ? 'raised' : 'taken';
+            this.mark(`t${state}-${index}`, kind);
+            if (target && !leaf) {
+                this.mark(target, kind);
             }
         }
     }

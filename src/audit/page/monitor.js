@@ -46,11 +46,10 @@ function omissionsOf(monitor) {
     if (monitor.steps.length === monitor.step_count) {
         return '';
     }
-    const flags = monitor.flag_count ? `${grouped(monitor.flags.length)} of ${
-                                           counted(monitor.flag_count, flagNoun(monitor))} and ` :
-                                       '';
-    return `This page has ${flags}${grouped(monitor.steps.length)} of ${
-        counted(monitor.step_count, 'step')}.`;
+    const flags = `${grouped(monitor.flags.length)} of ${grouped(monitor.flag_count)}`;
+    const steps = `${grouped(monitor.steps.length)} of ${grouped(monitor.step_count)}`;
+    const both = `${flags} ${flagNoun(monitor)}s and ${steps}`;
+    return `This page has ${monitor.flag_count ? both : steps} steps.`;
 }
 
 /**
@@ -92,51 +91,17 @@ class MonitorPage {
             'aria-label': 'Find a key'
         });
         this.search.oninput = () => this.listKeys();
-        this.search.onkeydown = event => event.key === 'Enter' && this.takeFound();
-        /** @type {{key: string, text?: string, title?: string, find: () => Step|undefined}[]} */
-        this.moves = [
-            {
-                key: 'Home',
-                text: '⇤',
-                title: 'First step (Home)',
-                find: () => this.step.key.steps[0]
-            },
-            {
-                key: 'ArrowLeft',
-                text: '← Back',
-                title: 'Previous step (←)',
-                find: () => this.step.key.steps[this.step.place - 1]
-            },
-            {
-                key: 'ArrowRight',
-                text: 'Step →',
-                title: 'Next step (→)',
-                find: () => this.step.key.steps[this.step.place + 1]
-            },
-            {
-                key: 'End',
-                text: '⇥',
-                title: 'Last step (End)',
-                find: () => this.step.key.steps.slice(-1)[0]
-            },
-            {
-                key: 'p',
-                text: `⚑ Previous`,
-                title: `Previous ${noun} (p)`,
-                find: () => this.flags().filter(flag => flag.serial < this.step.serial).pop()
-            },
-            {
-                key: 'n',
-                text: `⚑ Next ${noun}`,
-                title: `Next ${noun} (n)`,
-                find: () => this.flags().find(flag => flag.serial > this.step.serial)
-            },
-            {key: 'k', find: () => entranceOf(this.keys[this.keys.indexOf(this.step.key) - 1])},
-            {key: 'j', find: () => entranceOf(this.keys[this.keys.indexOf(this.step.key) + 1])},
-        ];
-        this.buttons = this.moves.filter(move => move.text).map(({key, text, title, find}) => {
-            const button = html('button', {id: `go-${key}`, title, 'aria-label': title}, text);
-            button.onclick = () => this.go(find());
+        this.search.addEventListener('keydown', event => event.key === 'Enter' && this.takeFound());
+        this.buttons = [
+            ['Home', '⇤', 'First step (Home)'],
+            ['ArrowLeft', '← Back', 'Previous step (←)'],
+            ['ArrowRight', 'Step →', 'Next step (→)'],
+            ['End', '⇥', 'Last step (End)'],
+            ['p', '⚑ Previous', `Previous ${noun} (p)`],
+            ['n', `⚑ Next ${noun}`, `Next ${noun} (n)`],
+        ].map(([key, text, title]) => {
+            const button = html('button', {value: key, title, 'aria-label': title}, text);
+            button.onclick = () => this.go(this.moves().get(key));
             return button;
         });
         this.counter = html('span', {id: 'counter', class: 'note'});
@@ -212,10 +177,24 @@ class MonitorPage {
         }
     }
 
-    /** @return {Step[]} */
-    flags() {
-        return this.monitor.flags.filter(
-            flag => !this.staysOnKey.checked || flag.key === this.step.key);
+    /**
+     * Where each key of the keyboard leads from here.
+     * @return {Map<string, Step|undefined>}
+     */
+    moves() {
+        const {key, place, serial} = this.step;
+        const flags =
+            this.monitor.flags.filter(flag => !this.staysOnKey.checked || flag.key === key);
+        return new Map([
+            ['Home', key.steps[0]],
+            ['ArrowLeft', key.steps[place - 1]],
+            ['ArrowRight', key.steps[place + 1]],
+            ['End', key.steps[key.steps.length - 1]],
+            ['p', flags.filter(flag => flag.serial < serial).pop()],
+            ['n', flags.find(flag => flag.serial > serial)],
+            ['k', entranceOf(this.keys[this.keys.indexOf(key) - 1])],
+            ['j', entranceOf(this.keys[this.keys.indexOf(key) + 1])],
+        ]);
     }
 
     /**
@@ -237,13 +216,12 @@ class MonitorPage {
      * @return {boolean} Whether that key means something here.
      */
     press(event) {
-        const move = this.moves.find(({key}) => key === event.key);
-        if (move) {
-            this.go(move.find());
-        } else if (event.key === '/') {
+        const moves = this.moves();
+        if (event.key === '/') {
             (this.search.isConnected ? this.search : this.chooser).focus();
         }
-        return Boolean(move) || event.key === '/';
+        this.go(moves.get(event.key));
+        return moves.has(event.key) || event.key === '/';
     }
 
     /** @param {Step|undefined} step */
@@ -258,17 +236,18 @@ class MonitorPage {
     show(step) {
         const isNewKey = step.key !== this.step.key || !this.chooser.length;
         const x = this.strip.x(positionOf(step));
-        const flag = step.flag ?
-            `${flagNoun(this.monitor)} ${grouped(this.monitor.flags.indexOf(step) + 1)} of ${
-                grouped(this.monitor.flags.length)} · ` :
-            '';
+        const {flags} = this.monitor;
+        const rank = `${grouped(flags.indexOf(step) + 1)} of ${grouped(flags.length)}`;
+        const flag = step.flag ? `${flagNoun(this.monitor)} ${rank} · ` : '';
 
         this.step = step;
         if (isNewKey) {
             this.listKeys();
         }
-        this.buttons.forEach(
-            (button, i) => button.disabled = [undefined, step].includes(this.moves[i].find()));
+        const moves = this.moves();
+        for (const button of this.buttons) {
+            button.disabled = [undefined, step].includes(moves.get(button.value));
+        }
         furnish(this.cursor, {x1: x, x2: x}, []);
         refill(
             this.counter,

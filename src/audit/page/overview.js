@@ -19,6 +19,17 @@ function omissions() {
     ];
 }
 
+/**
+ * @param {string} name
+ * @param {Printed} counts
+ * @return {string}
+ */
+function incompleteness(name, {unknown, refused}) {
+    const unused = unknown ? `; ${counted(unknown, 'value')} could not be used` : '';
+    const unkept = refused ? `; ${grouped(refused)} found no room` : '';
+    return `${name} is incomplete${unused}${unkept}.`;
+}
+
 /** @return {string[]} */
 function doubts() {
     /** @type {(counts: Printed) => [string, any][]} */
@@ -26,11 +37,7 @@ function doubts() {
     return [
         ...entries(summary.losses)
             .map(([cause, count]) => `Lost: ${grouped(count)} ${audit.loss_texts[cause]}.`),
-        ...entries(summary.incomplete)
-            .map(
-                ([name, {unknown, refused}]) => `${name} is incomplete${
-                    unknown ? `; ${counted(unknown, 'value')} could not be used` :
-                              ''}${refused ? `; ${grouped(refused)} found no room` : ''}.`),
+        ...entries(summary.incomplete).map(([name, counts]) => incompleteness(name, counts)),
         ...summary.suppressed ? [`${grouped(summary.suppressed)} suppressed.`] : [],
         ...audit.hides_text ? ['The target\'s strings appear as lengths; --show-data shows them.'] :
                               [],
@@ -165,8 +172,18 @@ function statisticsPage() {
  * @return {string}
  */
 function codePlace(place = {}) {
-    return `${place.function || '?'} ${
-        place.file ? `${place.file}:${place.line}` : `${place.module || '?'}+${place.offset}`}`;
+    const {file, line, module = '?', offset} = place;
+    return `${place.function || '?'} ${file ? `${file}:${line}` : `${module}+${offset}`}`;
+}
+
+/**
+ * @param {Printed} buffer
+ * @return {string}
+ */
+function bufferText({name = 'a block', region, need, room, bound, allocated, declared}) {
+    const fit = bound === 'exact' ? `${room} fit` : `at most ${room} fit`;
+    const origin = allocated || declared ? `; from ${codePlace(allocated || declared)}` : '';
+    return `${name} (${region}): needs ${need} bytes where ${fit}${origin}`;
 }
 
 /**
@@ -176,20 +193,12 @@ function codePlace(place = {}) {
 function violationDetails({count, is_exact, has_example, record}) {
     const {contract, check, condition, values = {}, buffer, stack = [], t, pid, comm, prevented} =
         parseRecord(record);
-    const origin = buffer && (buffer.allocated || buffer.declared);
     /** @type {Child[][]} */
     const facts = [
         ['first', `at ${t} s, in ${comm || 'process'} ${pid}${prevented ? ', prevented' : ''}`],
         ...Object.entries(values).map(
             ([name, value]) => [html('code', {}, name), html('code', {}, shown(value))]),
-        ...buffer ? [[
-            'buffer',
-            `${buffer.name || 'a block'} (${buffer.region}): needs ${buffer.need} bytes where ${
-                buffer.bound === 'exact' ?
-                    '' :
-                    'at most '}${buffer.room} fit${origin ? `; from ${codePlace(origin)}` : ''}`
-        ]] :
-                    [],
+        ...buffer ? [['buffer', bufferText(buffer)]] : [],
         [
             'stack',
             html(

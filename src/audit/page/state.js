@@ -84,9 +84,10 @@ function caption(monitor, step) {
 /**
  * @param {Chart} chart
  * @param {Step} step
+ * @param {string} id
  * @return {Child[]}
  */
-function runsTable(chart, step) {
+function runsTable(chart, step, id) {
     const runs = runsOf(chart, step);
     const rows = runs.map(
         run =>
@@ -100,9 +101,7 @@ function runsTable(chart, step) {
         step.likeliest &&
             html('h3', {}, `The likeliest configuration (${percent(step.likeliest[0])})`),
         runs.length > 0 &&
-            table(
-                ['run in', ...chart.variables, ...chart.timers, ...chart.queues], rows,
-                {id: 'runs'}),
+            table(['run in', ...chart.variables, ...chart.timers, ...chart.queues], rows, {id}),
         step.open > runs.length &&
             html('p', {class: 'note'}, `and ${counted(step.open - runs.length, 'more run')}`),
     ];
@@ -185,6 +184,20 @@ function wayToFlag(monitor, {milestones = [], key}) {
 }
 
 /**
+ * A flag often resets the values on which it was judged.
+ * @param {Monitor} monitor
+ * @param {Step} step
+ * @return {Child[]}
+ */
+function runsBefore({chart, model}, {flag, key, place}) {
+    const previous = key.steps[place - 1];
+    if (!chart || model || !flag || !previous || isBeforeGap(previous)) {
+        return [];
+    }
+    return [html('h3', {}, 'Before this step'), ...runsTable(chart, previous, 'runs-before')];
+}
+
+/**
  * @param {Monitor} monitor
  * @param {Step} step
  * @return {Child[]}
@@ -193,7 +206,8 @@ function stateOf(monitor, step) {
     return [
         ...wayToFlag(monitor, step),
         ...probabilityTables(monitor, step),
-        ...monitor.chart ? runsTable(monitor.chart, step) : [],
+        ...monitor.chart ? runsTable(monitor.chart, step, 'runs') : [],
+        ...runsBefore(monitor, step),
         valuesTable(monitor, step),
         step.flag &&
             html(

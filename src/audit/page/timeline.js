@@ -8,8 +8,8 @@
 
 const LABEL_WIDTH = 190;
 const STEP_WIDTH = 22;
-const LANE_HEIGHT = 18;
-const PROBABILITY_HEIGHT = 84;
+const LANE_HEIGHT = 17;
+const PROBABILITY_HEIGHT = 70;
 
 /**
  * @param {Chart} chart
@@ -59,7 +59,8 @@ function formulaLanes(monitor) {
                 {label: name, kind: 'event', mark: step => step.source === name})),
     ];
     monitor.value_names.forEach((label, i) => {
-        if (monitor.steps.some(({values = []}) => typeof values[i] === 'boolean')) {
+        const isTruth = monitor.steps.some(({values = []}) => typeof values[i] === 'boolean');
+        if (isTruth && !lanes.some(lane => lane.label === label)) {
             lanes.push({label, kind: 'state', bar: ({values = []}) => values[i] === true});
         }
     });
