@@ -5,6 +5,7 @@ import sys
 import contracts
 import events
 import hidden
+import report
 import rules
 import system
 from peers import BUILD
@@ -14,6 +15,7 @@ BENCHMARKS = {
     "events": events.run,
     "rules": rules.run,
     "hidden": hidden.run,
+    "report": report.run,
     "system": system.run,
     "convergence": lambda: subprocess.run(BUILD / "tests/bench/convergence").returncode == 0,
 }
