@@ -34,7 +34,7 @@ return {
     bars: lanes('rect'),
     is_over_threshold:
         height(all(`#timeline circle.now[data-serial="${cursor.dataset.serial}"]`)[0]) <=
-        height(all('#timeline .threshold')[0]),
+        height(all('#timeline line.threshold')[0]),
     row: line.dataset.row ? Number(line.dataset.row) : null,
     line: texts('span', line),
     neighbours: ['previousSibling', 'nextSibling'].map(name => Number(sibling(line, name)) || null),

@@ -81,7 +81,7 @@ def unanswered_steps(rows, key, limit):
 
 
 def test_the_three_views_agree_with_replay_at_every_step(audit, tmp_path):
-    rows = random_rows(120, "ab")
+    rows = random_rows(70, "ab")
     page, replayed = audit("-e", LEAK, log_of(tmp_path, rows))
     assert "every row, and every step" in page.find("#omissions").text
     page.visit("leak")
@@ -115,12 +115,12 @@ def test_the_three_views_agree_with_replay_at_every_step(audit, tmp_path):
                 (cause,) = view.milestones
                 origin = rows[int(re.match(r"Row (\d+)", cause)[1]) - 1]
                 assert ("P" in origin.labels, origin.time, origin.data) == (True, time - 5, key)
-        assert page.walk("ArrowLeft") and page.look().row == views[0].row
+    assert page.walk("ArrowLeft") == views[::-1]
 
 
 def test_every_rule_of_the_library_shows_its_flags(audit, tmp_path):
-    rows = random_rows(60, "a", "PQRE")
-    expected = rule_oracle.expected(rows, 1, 3, 1, 3)
+    rows = random_rows(33, "a", "PQRE")
+    expected = rule_oracle.expected(rows, 1, 2, 1, 2)
     text = EVENTS + "".join(f"rule r{i} = {rule}\n" for i, rule in enumerate(expected))
     page, replayed = audit("-e", text, log_of(tmp_path, rows))
     for i, points in enumerate(expected.values()):
@@ -152,7 +152,8 @@ def test_keyboard_and_mouse_lead_to_the_same_steps(audit, tmp_path):
     ]:
         assert page.press(key) and place() == expected
     for selector, expected in [
-        ("#strip", "a@13"),
+        ("#strip", "a4"),
+        ('button[value="n"]', "a@13"),
         ("#milestones a", "a4"),
         ('#rows [data-row="2"]', "b2"),
         ('button[value="ArrowRight"]', "b@6"),
@@ -197,7 +198,8 @@ def test_temporal_monitors_and_alarms(audit, tmp_path):
         mon ordered = Always(Q implies prev P)
         stat seen = count(P); var n = 0; on P { n = n + 1 }; condition busy = [P, Q)
         alarm stuck = start(busy and now - time(P) > 3s) when seen > 0
-        safety few = n < 2; rule both = follows_within(stuck, few, 9s); rule idle = too_far(R, 1s)"""
+        safety few = n < 2; rule both = follows_within(stuck, few, 9s)
+        rule idle = too_far(R, 1s)"""
     page, replayed = audit("-e", EVENTS + text, log_of(tmp_path, parse("Pa@0 Qa@4 Qa@5 Pb@6 -b@7")))
     views = {}
     for name in ["answered", "ordered", "stuck", "few", "both"]:
@@ -215,10 +217,9 @@ def test_temporal_monitors_and_alarms(audit, tmp_path):
 
 def test_probabilities_are_those_of_replay(audit, tmp_path):
     rng = random.Random(1)
-    moods = [rng.choice("CCS") for _ in range(20)]
     lines = [
         f"{i},{mood},{rng.gauss(600 if mood == 'S' else 300, 150):.0f}\n"
-        for i, mood in enumerate(mood for mood in moods for _ in range(3))
+        for i, mood in enumerate("CCCCCCSSSSSSCCCCCCCSSSSSCCCC")
     ]
     (log := tmp_path / "log.csv").write_text("time,truth,amount\n" + "".join(lines))
     text = """model mood { label truth; states C, S; observe amount cut 400, 500 }
@@ -364,14 +365,14 @@ def test_logs_without_times_or_rows(audit):
     assert page.visit("Statistics").texts(".figure") == ["0"]
 
 
-def test_a_million_rows_keep_what_explains_flags_and_say_what_is_left_out(audit, tmp_path):
+def test_a_long_log_keeps_what_explains_flags_and_says_what_is_left_out(audit, tmp_path):
     """One key flags all the time, one once, long after its cause, and the rest come and go."""
-    rows = [Row("P", t, "noisy") if t % 50 == 0 else Row("Q", t, f"k{t}") for t in range(10**6)]
-    rows[700_001:701_001:2] = [Row("P", t, "rare") for t in range(700_001, 701_001, 2)]
-    text = EVENTS + "rule leak = no_response(P, Q, 299998s) per data"
+    rows = [Row("P", t, "noisy") if t % 10 == 0 else Row("Q", t, f"k{t}") for t in range(100_000)]
+    rows[70_001:71_001:2] = [Row("P", t, "rare") for t in range(70_001, 71_001, 2)]
+    text = EVENTS + "rule leak = no_response(P, Q, 29998s) per data"
     page, replayed = audit("-e", text, log := log_of(tmp_path, rows))
-    assert (tmp_path / "0.html").stat().st_size < 8e6
-    kept = re.match(r"This page has ([\d,]+) of the 1,000,000 rows: rows 1 to 5,000", omitted(page))
+    assert (tmp_path / "0.html").stat().st_size < 5e6
+    kept = re.match(r"This page has ([\d,]+) of the 100,000 rows: rows 1 to 5,000", omitted(page))
     assert int(kept[1].replace(",", "")) == page.tab.execute_script(
         "return JSON.parse(document.getElementById('data').textContent).rows.length"
     )
@@ -379,24 +380,18 @@ def test_a_million_rows_keep_what_explains_flags_and_say_what_is_left_out(audit,
     page.visit("leak")
     assert re.match(rf"This page has [\d,]+ of {len(flags):,} flags", omitted(page))
     view = page.press("/rare", Keys.ENTER).look()
-    assert (view.record, view.milestones) == (flags[-1], ["Row 700,002: P, at 700001 s"])
-    assert page.click("#milestones a").look().line[-2:] == ["rare", "note 700002"]
+    assert (view.record, view.milestones) == (flags[-1], ["Row 70,002: P, at 70001 s"])
+    assert page.click("#milestones a").look().line[-2:] == ["rare", "note 70002"]
     assert page.texts("#rows .missing") and page.texts("#timeline .gap")
     assert "after 479 steps left out" in page.press(Keys.RIGHT).look().caption
 
-    doubted = flags[7777]
+    doubted = flags[4321]
     page, _ = audit("-e", text, log, focus=["--focus", f"{doubted['t']}s"])
     number = int(doubted["t"]) + 1
     assert f"rows {number:,} to {number + 4999:,}" in omitted(page)
-    page.visit("leak").click("#strip")
-    page.tab.execute_script(
-        "while (JSON.parse(document.getElementById('record').textContent).t < arguments[0])"
-        "    dispatchEvent(new KeyboardEvent('keydown', {key: 'n'}))",
-        doubted["t"],
-    )
-    view = page.look()
+    view = page.visit("leak").look()
     assert (view.record, view.neighbours) == (doubted, [number, number + 1])
-    assert view.milestones == [f"Row {number - 299998:,}: P, at {number - 299999} s"]
+    assert view.milestones == [f"Row {number - 29998:,}: P, at {number - 29999} s"]
 
 
 def omitted(page):

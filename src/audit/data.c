@@ -188,6 +188,8 @@ static void put_log(struct sink *sink, struct audit *audit, const struct totals 
     json_put_count(sink, "duration", end.time);
     json_put_flag(sink, "is_recording", audit->is_recording);
     json_put_flag(sink, "hides_text", audit->hides_text);
+    json_put_count(sink, "focus_row", audit->history.focus.row);
+    json_put_count(sink, "focus_time", audit->history.focus.time);
     json_open(sink, "stretch", '[');
     for (guint i = 0; stretch->len && i < 2; i++)
         json_put_count(sink, NULL,

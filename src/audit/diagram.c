@@ -131,9 +131,9 @@ static void append_state_label(const struct drawing *drawing, int index)
 
         if (transition->target)
             continue;
-        /* Graphviz gives a cell an id only if it has a title, and puts a_ before it. */
-        g_string_append_printf(out, "<tr><td align=\"left\" id=\"t%d-%u\" title=\"stays\">on ",
-                               index, i);
+        /* Graphviz gives a cell an id only if it is a link, and puts a_ before it. */
+        g_string_append_printf(out, "<tr><td align=\"left\" id=\"t%d-%u\" href=\"#\">on ", index,
+                               i);
         append_transition(out, transition);
         g_string_append(out, "</td></tr>");
     }

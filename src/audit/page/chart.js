@@ -9,6 +9,7 @@ class ChartView {
         this.picture =
             /** @type {SVGSVGElement} */ (/** @type {Element} */ (document.adoptNode(parsed)));
         this.picture.querySelectorAll('title').forEach(title => title.remove());
+        this.picture.querySelectorAll('a').forEach(link => link.replaceWith(...link.childNodes));
         this.picture.removeAttribute('height');
         this.picture.removeAttribute('width');
 

@@ -78,6 +78,8 @@
  * @property {number} duration
  * @property {boolean} is_recording
  * @property {boolean} hides_text
+ * @property {number} focus_row
+ * @property {number} focus_time
  * @property {number[]} stretch The first and the last of the rows that were all kept.
  * @property {Bucket[]} row_series
  * @property {string} summary

@@ -79,7 +79,8 @@ class MonitorPage {
         const [option, box] = checkbox(`${noun}s of this key only`, () => this.show(this.step));
 
         this.monitor = monitor;
-        this.step = monitor.flags[0] || monitor.steps[0];
+        this.step =
+            monitor.flags.find(isFromFocus) || monitor.steps.find(isFromFocus) || monitor.steps[0];
         this.staysOnKey = box;
         this.keys = [...monitor.keys].sort((a, b) => b.flag_count - a.flag_count);
         this.chooser = html('select', {id: 'key', 'aria-label': 'Key', title: 'Key (j, k)'});
@@ -268,4 +269,12 @@ class MonitorPage {
  */
 function entranceOf(key) {
     return key && (key.steps.find(step => step.flag) || key.steps[0]);
+}
+
+/**
+ * @param {Step} step
+ * @return {boolean}
+ */
+function isFromFocus(step) {
+    return step.time >= audit.focus_time && (step.row || step.rows_before || 0) >= audit.focus_row;
 }
