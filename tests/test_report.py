@@ -193,6 +193,17 @@ def test_a_chart_of_ones_own_shows_its_variables_and_many_runs(audit, tmp_path):
     assert page.texts("#state .note") == ["and 23 more runs"]
 
 
+def test_the_largest_chart_is_laid_out(audit, tmp_path):
+    states = "".join(
+        f"state S{i} {{ on P -> S{(i + 1) % 254}; on Q -> Flag resume S{i * 7 % 254} }}\n"
+        for i in range(254)
+    )
+    text = f"{EVENTS}chart ring(P, Q) {{ state All {{ {states} }} }}; rule r = ring(P, Q)"
+    page, _ = audit("-e", text, log_of(tmp_path, parse("P@0 P@1 Q@2")))
+    view = page.visit("r").look()
+    assert (view.active, view.bars, view.is_raised) == (["S14"], ["S14"], True)
+
+
 def test_temporal_monitors_and_alarms(audit, tmp_path):
     text = """mon answered = Always(P implies Sometime(Q)) per data
         mon ordered = Always(Q implies prev P)

@@ -191,9 +191,12 @@ static void put_log(struct sink *sink, struct audit *audit, const struct totals 
     json_put_count(sink, "focus_row", audit->history.focus.row);
     json_put_count(sink, "focus_time", audit->history.focus.time);
     json_open(sink, "stretch", '[');
-    for (guint i = 0; stretch->len && i < 2; i++)
-        json_put_count(sink, NULL,
-                       ((const struct kept_row *)stretch->pdata[i * (stretch->len - 1)])->number);
+    if (stretch->len) {
+        const struct kept_row *first = stretch->pdata[0], *last = stretch->pdata[stretch->len - 1];
+
+        json_put_count(sink, NULL, first->number);
+        json_put_count(sink, NULL, last->number);
+    }
     json_close(sink, ']');
     json_put_series(sink, "row_series", &audit->rows, end);
     json_records.summary(begin_scratch(audit), totals);

@@ -173,7 +173,7 @@ static void put_step(struct sink *sink, const struct audit *audit, const struct 
     json_put_text(sink, "source", step->source ? step->source->name : NULL);
     put_bits(sink, "events", step->events);
     json_put_count(sink, "open", step->open);
-    if (step->transition_count)
+    if (step->measure->chart && step->transition_count)
         put_transitions(sink, step);
     put_parts(sink, audit, step, names);
     if (step->probability)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define LINE_WIDTH 44
+#define MOST_RANKED_TRANSITIONS 100 /* beyond this, dot can take minutes to route them */
 #define LINE_BREAK "<br align=\"left\"/>"
 #define RED "\"#c62828\""
 #define GREY "\"#5f6b7a\""
@@ -233,6 +234,7 @@ static void append_edge(const struct drawing *drawing, int index, guint place, u
 void append_dot(GString *out, const struct chart_syntax *chart)
 {
     struct drawing drawing = {out, chart};
+    guint transitions = 0;
 
     g_string_append_printf(
         out,
@@ -246,6 +248,10 @@ void append_dot(GString *out, const struct chart_syntax *chart)
         "edge [arrowsize=0.7 color=" GREY " fontname=Helvetica fontsize=11]\n"
         "start [class=start shape=point width=0.12 fillcolor=" GREY "]\n",
         chart->head.name);
+    FOR_EACH (struct state_syntax, state, chart->states)
+        transitions += state->transitions->len;
+    if (transitions > MOST_RANKED_TRANSITIONS)
+        g_string_append(out, "graph [layout=fdp maxiter=100 overlap=prism]\n");
     append_state(&drawing, 0);
     g_string_append_printf(out, "start -> s%d [weight=100]\n", first_leaf(chart, 0));
     for (int index = 0; index < (int)chart->states->len; index++)

@@ -17,10 +17,10 @@ class ChartView {
         const {width, height} = this.picture.viewBox.baseVal;
         this.picture.style.maxWidth = `${Math.max(Math.min(1.25, 200 / height), 0.85) * width}px`;
         this.picture.style.minWidth = `${0.7 * width}px`;
+        this.frame = html('div', {class: 'picture'}, this.picture);
         this.element = card(
             'Statechart', {id: 'chart'},
-            legend([['active', 'active after this step'], ['taken', 'taken']]),
-            html('div', {class: 'picture'}, this.picture));
+            legend([['active', 'active after this step'], ['taken', 'taken']]), this.frame);
     }
 
     /**
@@ -52,6 +52,9 @@ class ChartView {
             return;
         }
         const box = node.getBBox();
+        if (strength >= 0.5) {
+            this.reveal(node);
+        }
         node.style.setProperty('--strength', String(strength));
         if (note) {
             const width = 8 + 7 * note.length;
@@ -59,6 +62,20 @@ class ChartView {
             node.append(
                 svg('g', {class: 'badge'}, svg('rect', {x, y, width, height: 14, rx: 7}),
                     svg('text', {x: x + width / 2, y: y + 10.5}, note)));
+        }
+    }
+
+    /**
+     * Scrolls a large chart, but not the page.
+     * @param {Element} node
+     */
+    reveal(node) {
+        const [box, frame] = [node.getBoundingClientRect(), this.frame.getBoundingClientRect()];
+        if (box.left < frame.left || box.right > frame.right || box.top < frame.top ||
+            box.bottom > frame.bottom) {
+            this.frame.scrollBy(
+                (box.left + box.right - frame.left - frame.right) / 2,
+                (box.top + box.bottom - frame.top - frame.bottom) / 2);
         }
     }
 

@@ -173,7 +173,7 @@ function statisticsPage() {
  */
 function codePlace(place = {}) {
     const {file, line, module = '?', offset} = place;
-    return `${place.function || '?'} ${file ? `${file}:${line}` : `${module}+${offset}`}`;
+    return `${place.function || ''} ${file ? `${file}:${line}` : `${module}+${offset}`}`.trim();
 }
 
 /**
