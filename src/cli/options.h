@@ -26,6 +26,8 @@ struct options {
     size_t max_cores;
     enum heap_mode heap;
     int64_t duration_ns, every_ns;
+    uint64_t focus_row; /* one of these two is 0 */
+    int64_t focus_ns;
     double budget; /* a share, or 0 for none */
     struct engine_limits limits;
     GPtrArray *models;

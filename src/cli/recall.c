@@ -19,7 +19,7 @@ static struct code_place site_in(const json_t *record)
     return stored_place(json_object_get(record, "site"));
 }
 
-static bool is_known(const struct recall *recall, const json_t *record)
+bool recall_is_known(const struct recall *recall, const json_t *record)
 {
     struct code_place site = site_in(record);
 
@@ -84,7 +84,7 @@ static void add_totals(struct recall *recall, const json_t *summary)
     json_array_foreach (json_object_get(summary, "by_check"), i, item)
         add_verdicts(&check_in(totals, item)->counts, item);
     json_array_foreach (json_object_get(summary, "by_site"), i, item) {
-        if (is_known(recall, item))
+        if (recall_is_known(recall, item))
             suppressed += count_in(item, "count");
         else
             add_site_total(totals, item);
@@ -144,7 +144,7 @@ void recall_record(struct recall *recall, const struct entry *entry)
     } else if (g_strcmp0(type, "site") == 0) {
         keep_site(recall, entry, entry->source->host);
         keep_site(recall, entry, NULL);
-    } else if (g_strcmp0(type, "violation") == 0 && !is_known(recall, entry->record)) {
+    } else if (g_strcmp0(type, "violation") == 0 && !recall_is_known(recall, entry->record)) {
         (sink->is_json ? repeat_as_json : repeat_as_text)(sink, entry);
         export_recorded_violation(recall->reporter->exports, entry->record);
     }

@@ -7,6 +7,7 @@ import contracts
 import endurance
 import events
 import hidden
+import report
 import rules
 import steering
 import system
@@ -18,6 +19,7 @@ BENCHMARKS = {
     "rules": rules.run,
     "hidden": hidden.run,
     "steering": steering.run,
+    "report": report.run,
     "system": system.run,
     "convergence": lambda: subprocess.run(BUILD / "tests/bench/convergence").returncode == 0,
     "bounds": bounds.run,
