@@ -1,16 +1,17 @@
 VERSION := 0.1.0
 BUILD ?= build
-CLANG ?= clang
+CLANG ?= clang-22
+CLANG_TIDY ?= clang-tidy-22
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 
 PACKAGES := libbpf libdw libelf jansson glib-2.0 zlib libpcre2-8
 WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wformat=2
-PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DCONTRACE_VERSION='"$(VERSION)"' $(WARNINGS) \
-	-iquote src -iquote bpf -isystem $(BUILD) \
+PROJECT_FLAGS := -std=gnu23 -D_GNU_SOURCE -DCONTRACE_VERSION='"$(VERSION)"' $(WARNINGS) \
+	-iquote src -iquote bpf -isystem $(BUILD) --embed-dir=$(BUILD) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 LIBRARIES := $(shell pkg-config --libs $(PACKAGES)) -lZydis -lcsv -lm
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -iquote vmlinux \
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu23 -O2 -g $(WARNINGS) -iquote vmlinux \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 SOURCES := $(wildcard src/*/*.c)
@@ -18,8 +19,13 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/src/cli/%,$(OBJECTS))
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/%.skel.h)
+EMBEDDED := $(addprefix $(BUILD)/,library.contract page.js page.css)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+
+ifeq ($(shell [ "$$($(CC) -dumpversion | cut -d. -f1)" -ge 16 ] && echo new),)
+$(error contrace needs GCC 16 or later, and $(CC) is not that; put it first on PATH, or give CC=)
+endif
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -32,7 +38,7 @@ $(BUILD)/contrace: $(OBJECTS)
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -Wa,-I$(BUILD) -MMD -MP -c -o $@ $<
+	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/%.bpf.o: bpf/%.bpf.c Makefile
 	@mkdir -p $(@D)
@@ -70,7 +76,7 @@ bench-programs: $(BUILD)/examples/hidden/server $(BUILD)/tests/bench/call_loop $
 
 $(BUILD)/tests/bench/call_loop $(BUILD)/examples/greeter $(BUILD)/examples/hidden/server: $(BUILD)/%: %.c
 	@mkdir -p $(@D)
-	$(CC) $(WARNINGS) -O2 -g -fno-builtin -fno-inline -U_FORTIFY_SOURCE -o $@ $<
+	$(CC) -std=gnu23 $(WARNINGS) -O2 -g -fno-builtin -fno-inline -U_FORTIFY_SOURCE -o $@ $<
 
 $(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
@@ -82,14 +88,14 @@ TIDIED := $(addprefix tidy/,$(SOURCES) $(filter-out $(KERNEL_MODULE),$(wildcard 
 .PHONY: tidy tidy/bpf tidy/c++ $(TIDIED)
 tidy: tidy/bpf tidy/c++ $(TIDIED)
 
-$(TIDIED): tidy/%: $(SKELETONS)
-	clang-tidy --quiet $* -- $(PROJECT_FLAGS)
+$(TIDIED): tidy/%: $(SKELETONS) $(EMBEDDED)
+	$(CLANG_TIDY) --quiet $* -- $(PROJECT_FLAGS)
 
 tidy/bpf:
-	clang-tidy --quiet $(BPF_SOURCES) -- $(BPF_FLAGS)
+	$(CLANG_TIDY) --quiet $(BPF_SOURCES) -- $(BPF_FLAGS)
 
 tidy/c++:
-	clang-tidy --quiet $(wildcard tests/*/*.cc) -- $(WARNINGS)
+	$(CLANG_TIDY) --quiet $(wildcard tests/*/*.cc) -- -std=gnu++23 $(WARNINGS)
 
 include packaging/install.mk
 

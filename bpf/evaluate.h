@@ -257,7 +257,7 @@ VERIFIED_ALONE int take_turn(struct thread *thread)
 
 static long take_next_turn(__u32 turn, struct thread **context)
 {
-    return take_turn(*context) == LOOP_ON ? LOOP_ON : LOOP_END;
+    return loop_verdict(take_turn(*context));
 }
 
 INLINE void run_code(struct thread *thread, __u32 first)

@@ -35,7 +35,7 @@ VERIFIED_ALONE int send_halt(struct thread *thread, __u32 flags, __u64 ticket)
 }
 
 /* 0 if the thread cannot wait. */
-INLINE __u64 take_ticket(void)
+INLINE __u64 take_ticket()
 {
     __u64 ticket =
         IN_KERNEL || target.is_stalled ? 0 : __sync_fetch_and_add(&target.last_ticket, 1) + 1;
@@ -87,7 +87,7 @@ VERIFIED_ALONE int read_invocation(struct thread *thread, __u32 action)
 }
 
 /* Only ptrace sees the signal of a watchpoint. If we are gone by then, it is ignored. */
-INLINE __u32 stop_after_write(void)
+INLINE __u32 stop_after_write()
 {
     struct task_struct *task = current_task();
 

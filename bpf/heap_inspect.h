@@ -69,7 +69,7 @@ static long scan_next_window(__u32 turn, struct thread **context)
 {
     __u64 at = (*context)->cursor, words = peek_window(*context);
 
-    return scan_window(*context, at, words) == LOOP_ON ? LOOP_ON : LOOP_END;
+    return loop_verdict(scan_window(*context, at, words));
 }
 
 /* Takes `word` for the header of the pointer's chunk. True if that passes the write. */

@@ -56,7 +56,7 @@ VERIFIED_ALONE int take_last_entry(struct thread *thread, __u64 words)
 
 static long seek_earlier_entry(__u32 turn, struct thread **context)
 {
-    return take_last_entry(*context, peek_window_before(*context)) == LOOP_ON ? LOOP_ON : LOOP_END;
+    return loop_verdict(take_last_entry(*context, peek_window_before(*context)));
 }
 
 VERIFIED_ALONE int find_in_jemalloc(struct thread *thread)

@@ -64,7 +64,7 @@ VERIFIED_ALONE int try_headers(struct thread *thread, __u64 words)
 
 static long seek_earlier_header(__u32 turn, struct thread **context)
 {
-    return try_headers(*context, peek_window_before(*context)) == LOOP_ON ? LOOP_ON : LOOP_END;
+    return loop_verdict(try_headers(*context, peek_window_before(*context)));
 }
 
 VERIFIED_ALONE int find_in_musl(struct thread *thread)

@@ -41,12 +41,12 @@ VERIFIED_ALONE int visible_id(__u64 task_address)
     return (int)search.number;
 }
 
-INLINE struct task_struct *current_task(void)
+INLINE struct task_struct *current_task()
 {
     return (struct task_struct *)bpf_get_current_task();
 }
 
-INLINE __u32 current_pid(void)
+INLINE __u32 current_pid()
 {
     struct task_struct *task = sees_kernels_pids ? NULL : current_task();
 
@@ -54,7 +54,7 @@ INLINE __u32 current_pid(void)
                              : visible_id((__u64)BPF_CORE_READ(task, group_leader));
 }
 
-INLINE __u32 current_tid(void)
+INLINE __u32 current_tid()
 {
     return sees_kernels_pids ? (__u32)bpf_get_current_pid_tgid()
                              : visible_id(bpf_get_current_task());
@@ -69,7 +69,7 @@ INLINE __u32 inner_pid_of(struct task_struct *task)
     return BPF_CORE_READ(upid, nr);
 }
 
-VERIFIED_ALONE int is_in_cgroup(void)
+VERIFIED_ALONE int is_in_cgroup()
 {
     if (target.cgroup_level)
         return bpf_get_current_ancestor_cgroup_id((int)target.cgroup_level) == target.cgroup;

@@ -61,7 +61,7 @@ VERIFIED_ALONE int search_frame(struct thread *thread)
 
 static long search_next_frame(__u32 depth, struct thread **context)
 {
-    return search_frame(*context) == LOOP_ON ? LOOP_ON : LOOP_END;
+    return loop_verdict(search_frame(*context));
 }
 
 /* Only spares the unwinding: whatever the frames say is right on any stack. */

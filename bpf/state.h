@@ -32,6 +32,13 @@ static inline __attribute__((always_inline)) __u64 masked(__u64 index, __u64 mas
 #endif
 
 enum { LOOP_ON, LOOP_END };
+
+/* The compiler knows that a global function returns one of these, but the verifier does not. */
+INLINE long loop_verdict(int returned)
+{
+    return (long)masked(returned, LOOP_END);
+}
+
 #define LOOP_LIMIT (1 << 23) /* the most that bpf_loop accepts */
 #define PAGE_BYTES 4096ULL
 #define WINDOW_WORDS 64
@@ -163,8 +170,8 @@ struct thread {
     struct violation_message message; /* holds the registers, so that a report copies nothing */
 };
 
-_Static_assert(sizeof(struct thread) <= 7936,
-               "newer kernels allocate at most 8 KiB of task storage");
+static_assert(sizeof(struct thread) <= 7936,
+              "newer kernels allocate at most 8 KiB of task storage");
 
 MAP(threads, TASK_STORAGE, BPF_F_NO_PREALLOC, 0, int, struct thread);
 MAP(call_counts, PERCPU_ARRAY, 0, MAX_BINDINGS, __u32, struct call_counts);

@@ -3,7 +3,7 @@
 #include "process.h"
 
 /* NULL unless it is traced. */
-INLINE struct thread *current_thread(void)
+INLINE struct thread *current_thread()
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);

@@ -26,7 +26,7 @@ INLINE bool blocks_our_signal(struct task_struct *task)
 }
 
 /* Such a thread must not wait, since it would no longer offer the processor to others. */
-INLINE bool is_dying(void)
+INLINE bool is_dying()
 {
     return bpf_get_current_task_btf()->pending.signal.sig[0] >> (SIGKILL - 1) & 1;
 }

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <linux/types.h>
-#include <stdbool.h>
 
 #define SHARED_INLINE static inline __attribute__((always_inline))
 
@@ -58,7 +57,7 @@ enum arithmetic {
     ARITHMETIC_IMPLIES,
 };
 
-SHARED_INLINE struct value value_unknown(void)
+SHARED_INLINE struct value value_unknown()
 {
     return (struct value){0, VALUE_UNKNOWN};
 }

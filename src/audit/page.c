@@ -2,14 +2,12 @@
 #include "audit/data.h"
 
 /* The Makefile joins page/ into these files. */
-__asm__(".pushsection .rodata\n"
-        "page_style: .incbin \"page.css\"\n"
-        ".byte 0\n"
-        "page_script: .incbin \"page.js\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char page_style[] __attribute__((visibility("hidden")));
-extern const char page_script[] __attribute__((visibility("hidden")));
+static const char page_style[] = {
+#embed "page.css" suffix(, 0)
+};
+static const char page_script[] = {
+#embed "page.js" suffix(, 0)
+};
 
 static char *digest_of(const char *text)
 {

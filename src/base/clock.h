@@ -16,7 +16,7 @@ static inline int64_t clock_ns(clockid_t clock)
 }
 
 /* The clock that BPF programs read. */
-static inline int64_t monotonic_ns(void)
+static inline int64_t monotonic_ns()
 {
     return clock_ns(CLOCK_MONOTONIC);
 }

@@ -27,12 +27,12 @@ struct datum {
     };
 };
 
-static inline struct datum datum_undefined(void)
+static inline struct datum datum_undefined()
 {
     return (struct datum){.kind = DATUM_UNDEFINED};
 }
 
-static inline struct datum datum_failure(void)
+static inline struct datum datum_failure()
 {
     return (struct datum){.kind = DATUM_UNDEFINED, .is_failure = true};
 }

@@ -1,7 +1,6 @@
 #include "base/errand.h"
 
 #include <poll.h>
-#include <stdbool.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 

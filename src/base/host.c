@@ -6,7 +6,7 @@
 
 static const char *chosen;
 
-const char *host_name(void)
+const char *host_name()
 {
     return chosen ?: g_get_host_name();
 }

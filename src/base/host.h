@@ -1,8 +1,6 @@
 /* The name under which this machine appears in records, metrics and rows. */
 #pragma once
 
-#include <stdbool.h>
-
-const char *host_name(void);
+const char *host_name();
 /* For --host. False after an error. */
 bool set_host_name(const char *name);

@@ -36,12 +36,12 @@ GArray *keep_fixed_array(size_t element_size, guint most)
                      (GDestroyNotify)g_array_unref);
 }
 
-GPtrArray *keep_list(void)
+GPtrArray *keep_list()
 {
     return keep_with(g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
 }
 
-void release_kept(void)
+void release_kept()
 {
     if (!kept)
         return;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -12,8 +11,8 @@ void *keep_with(void *memory, GDestroyNotify release);
 GArray *keep_array(size_t element_size);
 /* Up to `most` elements never move, so another thread can read those that it knows of. */
 GArray *keep_fixed_array(size_t element_size, guint most);
-GPtrArray *keep_list(void);
-void release_kept(void);
+GPtrArray *keep_list();
+void release_kept();
 
 #define KEEP_NEW(type) ((type *)keep(g_new0(type, 1)))
 #define KEEP_COPY(value) ((typeof(value) *)keep(g_memdup2(&(value), sizeof(value))))

@@ -5,9 +5,7 @@
 #define MAX_ANONYMOUS_DEPTH 16
 
 #define INTEGER(type_name, bytes, signedness)                                                      \
-    {                                                                                              \
-        .kind = TYPE_INTEGER, .name = (type_name), .size = (bytes), .is_signed = (signedness)      \
-    }
+    {.kind = TYPE_INTEGER, .name = (type_name), .size = (bytes), .is_signed = (signedness)}
 
 const struct type type_void = {.kind = TYPE_VOID, .name = "void", .size = 1};
 const struct type type_any = {.kind = TYPE_ANY, .name = "?", .size = 8};

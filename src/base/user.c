@@ -21,7 +21,7 @@ bool sudo_caller(uid_t *uid, gid_t *gid)
     return true;
 }
 
-bool become_sudo_caller(void)
+bool become_sudo_caller()
 {
     uid_t uid;
     gid_t gid;

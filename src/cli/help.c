@@ -39,7 +39,7 @@ static const char help[] =
     "  --max-cores N            for each check, rule or alarm; the default is 8\n"
     "  --allow-changes          with --all, allow responses other than log\n"
     "  --dry-run                report responses and actions, but carry out none\n"
-"  --duration 30s           stop after this long\n"
+    "  --duration 30s           stop after this long\n"
     "  --budget 20%|off         cap the share of the target's time that probes take\n"
     "  --table-size N           the most keys or distinct values of one statistic\n"
     "\n"
@@ -75,7 +75,7 @@ static const char help[] =
     "  2 the job could not be done, 1 a violation or flag, 3 data was lost, else a started\n"
     "  program's own status, else 0.\n";
 
-void print_help(void)
+void print_help()
 {
     fputs(help, stdout);
 }

@@ -38,7 +38,7 @@ struct options {
 };
 
 bool options_parse(struct options *options, int count, char **arguments);
-void print_help(void);
+void print_help();
 /* Whether no other input or output is that file. `option` is the one that names it, if any. */
 bool is_free_for_output(const struct options *options, const char *path, const char *const *option);
 

@@ -153,8 +153,10 @@ static void write_until_detached(struct run *run)
     while (!watched[DETACHED].revents) {
         int64_t pump_ns = feed_due(run->feed);
 
-watched[ROWS].fd = feed_descriptor(run->feed);
-poll_until(watched, WATCHED, earlier_deadline(earlier_deadline(pump_ns, report_ns), exports_due_ns(run->reporter.exports)));
+        watched[ROWS].fd = feed_descriptor(run->feed);
+        poll_until(watched, WATCHED,
+                   earlier_deadline(earlier_deadline(pump_ns, report_ns),
+                                    exports_due_ns(run->reporter.exports)));
         if (watched[MESSAGES].revents)
             tracer_consume(run->tracer);
         if (pump_ns)
@@ -347,7 +349,7 @@ static int trace(struct run *run, const sigset_t *stopping)
 
 /* Each module and process takes descriptors, and on older kernels each probe in each process does.
  */
-static void raise_descriptor_limit(void)
+static void raise_descriptor_limit()
 {
     struct rlimit limit;
 

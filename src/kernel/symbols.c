@@ -18,7 +18,7 @@ static void read_line(GArray *symbols, char *line)
     g_array_append_val(symbols, symbol);
 }
 
-const GArray *kernel_symbols(void)
+const GArray *kernel_symbols()
 {
     static GArray *symbols;
     char *text = NULL, *rest;

@@ -10,7 +10,7 @@ struct kernel_symbol {
 };
 
 /* By address. */
-const GArray *kernel_symbols(void);
+const GArray *kernel_symbols();
 /* Prefers one in that module. NULL if there is none. */
 const struct kernel_symbol *kernel_symbol(const char *name, const char *module, bool is_code);
 const struct kernel_symbol *kernel_function_at(uint64_t address);

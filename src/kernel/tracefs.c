@@ -7,7 +7,7 @@
 
 #include "kernel/types.h"
 
-static int open_tracefs(void)
+static int open_tracefs()
 {
     int mounted = open("/sys/kernel/tracing", O_PATH | O_CLOEXEC);
 
@@ -23,7 +23,7 @@ static int open_tracefs(void)
     return root;
 }
 
-int tracefs(void)
+int tracefs()
 {
     static int root;
 

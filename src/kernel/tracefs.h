@@ -5,7 +5,7 @@
 #include "base/types.h"
 
 /* Its root, or a negative errno. */
-int tracefs(void);
+int tracefs();
 /* 0 if there is no such event. */
 uint32_t tracepoint_id(const char *group, const char *name);
 /* Its own fields, where its record has them. */

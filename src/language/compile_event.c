@@ -13,7 +13,7 @@ struct listener {
     struct stream *stream;
 };
 
-static struct operand zero(void)
+static struct operand zero()
 {
     return constant(&type_number, value_unsigned(0));
 }

@@ -5,13 +5,11 @@
 #include "language/parser.h"
 
 /* The Makefile joins contracts/ into this file. */
-__asm__(".pushsection .rodata\n"
-        "library_text: .incbin \"library.contract\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char library_text[] __attribute__((visibility("hidden")));
+static const char library_text[] = {
+#embed "library.contract" suffix(, 0)
+};
 
-const struct specification *library(void)
+const struct specification *library()
 {
     static struct specification built_in;
 

@@ -3,7 +3,7 @@
 
 #include "language/syntax.h"
 
-const struct specification *library(void);
+const struct specification *library();
 
 /* Adds the built-in contracts of that name; with NULL, all of them. */
 bool library_select(const char *name, struct specification *specification);

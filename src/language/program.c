@@ -14,7 +14,7 @@ struct program program_new(const struct network *network, unsigned default_respo
         .network = network};
 }
 
-struct routine routine_new(void)
+struct routine routine_new()
 {
     return (struct routine){.entry = keep_array(sizeof(struct op)),
                             .exit = keep_array(sizeof(struct op))};

@@ -125,7 +125,7 @@ struct program {
 };
 
 struct program program_new(const struct network *network, unsigned default_responses);
-struct routine routine_new(void);
+struct routine routine_new();
 bool watches_return(const struct contract *contract);
 uint16_t program_subject(struct program *program, struct subject subject);
 

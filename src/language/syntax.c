@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-struct specification specification_new(void)
+struct specification specification_new()
 {
     return (struct specification){.contracts = keep_list(),
                                   .events = keep_list(),

@@ -259,7 +259,7 @@ struct specification {
     GPtrArray *model_values; /* a statistic for each surprise(...) and the like */
 };
 
-struct specification specification_new(void);
+struct specification specification_new();
 struct statistic *statistic_new(enum declared kind, const char *name, struct span span);
 /* NULL if there are too many. */
 struct event *event_new(struct specification *specification, const char *name, struct span span);

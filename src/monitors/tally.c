@@ -21,7 +21,7 @@ static void free_entry(void *entry)
     g_free(entry);
 }
 
-struct tally *tally_new(void)
+struct tally *tally_new()
 {
     struct tally *tally = g_new0(struct tally, 1);
 

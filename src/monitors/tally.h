@@ -10,7 +10,7 @@ struct tally_entry {
 
 struct tally;
 
-struct tally *tally_new(void);
+struct tally *tally_new();
 void tally_free(struct tally *tally);
 
 /* Returns whether the letter is new. Unless `may_grow`, a new one is left out. */

@@ -69,7 +69,7 @@ static size_t finish_watched(struct turn *turn, void *monitor, bool is_final)
     return open;
 }
 
-static struct step_report *new_report(void)
+static struct step_report *new_report()
 {
     struct step_report *report = KEEP_NEW(struct step_report);
 

@@ -25,56 +25,59 @@ struct metrics *metrics_new(const GPtrArray *statistics, const struct network *n
     return KEEP_COPY(metrics);
 }
 
-static void add_count(struct series *series, const struct family *family, const char *labels,
-                      const char *name, const char *value, uint64_t count)
+static void add_count(struct exposition *exposition, const struct family *family,
+                      const char *labels, const char *name, const char *value, uint64_t count)
 {
     g_autofree char *all = with_label(labels, name, value);
 
-    series_add(series, family, "", all, datum_integer(count));
+    exposition_add(exposition, family, "", all, datum_integer(count));
 }
 
-static void add_check(struct series *series, const char *contract, const char *check,
+static void add_check(struct exposition *exposition, const char *contract, const char *check,
                       const char *function, const struct verdict_counts *counts)
 {
     g_autofree char *one = with_label("", "contract", contract);
     g_autofree char *two = with_label(one, "check", check);
     g_autofree char *labels = with_label(two, "function", function);
 
-    add_count(series, &checks, labels, "verdict", "held", counts->by_truth[TRUTH_TRUE]);
-    add_count(series, &checks, labels, "verdict", "within_bound", counts->by_truth[TRUTH_BOUNDED]);
-    add_count(series, &checks, labels, "verdict", "violated",
+    add_count(exposition, &checks, labels, "verdict", "held", counts->by_truth[TRUTH_TRUE]);
+    add_count(exposition, &checks, labels, "verdict", "within_bound",
+              counts->by_truth[TRUTH_BOUNDED]);
+    add_count(exposition, &checks, labels, "verdict", "violated",
               counts->by_truth[TRUTH_FALSE] + counts->suppressed);
-    add_count(series, &checks, labels, "verdict", "unknown", counts->by_truth[TRUTH_UNKNOWN]);
+    add_count(exposition, &checks, labels, "verdict", "unknown", counts->by_truth[TRUTH_UNKNOWN]);
 }
 
-static void add_monitor(struct series *series, const struct monitor_total *monitor)
+static void add_monitor(struct exposition *exposition, const struct monitor_total *monitor)
 {
     const struct statistic *statistic = monitor->measure->statistic;
     struct verdict_counts counts = {0};
 
     memcpy(counts.by_truth, monitor->counts.verdicts, sizeof(counts.by_truth));
     if (monitor->measure->temporal)
-        add_check(series, contract_name(statistic), statistic->check_name ?: statistic->name,
+        add_check(exposition, contract_name(statistic), statistic->check_name ?: statistic->name,
                   statistic->contract ? statistic->contract->point.label : "", &counts);
     else
-        add_count(series, &flags, "", "rule", statistic->name, counts.by_truth[TRUTH_FALSE]);
+        add_count(exposition, &flags, "", "rule", statistic->name, counts.by_truth[TRUTH_FALSE]);
 }
 
 /* A counter is there from the start, at 0, since a rise is seen only between two samples. */
-static void add_totals(struct series *series, const struct totals *totals)
+static void add_totals(struct exposition *exposition, const struct totals *totals)
 {
-    series_add(series, &violations, "", "", datum_integer(totals->verdicts.by_truth[TRUTH_FALSE]));
-    series_add(series, &suppressed, "", "", datum_integer(totals->verdicts.suppressed));
-    series_add(series, &rows, "", "", datum_integer(totals->rows));
+    exposition_add(exposition, &violations, "", "",
+                   datum_integer(totals->verdicts.by_truth[TRUTH_FALSE]));
+    exposition_add(exposition, &suppressed, "", "", datum_integer(totals->verdicts.suppressed));
+    exposition_add(exposition, &rows, "", "", datum_integer(totals->rows));
     for (int cause = 0; cause < LOSS_CAUSES; cause++)
-        add_count(series, &lost, "", "cause", loss_descriptions[cause].key, totals->losses[cause]);
+        add_count(exposition, &lost, "", "cause", loss_descriptions[cause].key,
+                  totals->losses[cause]);
     FOR_EACH (struct call_total, total, totals->calls)
-        add_count(series, &calls, "", "function", total->function, total->count);
+        add_count(exposition, &calls, "", "function", total->function, total->count);
     FOR_EACH (struct check_totals, total, totals->checks)
-        add_check(series, total->check->contract->name, total->check->check->name,
+        add_check(exposition, total->check->contract->name, total->check->check->name,
                   total->check->function, &total->counts);
     FOR_EACH (struct monitor_total, monitor, totals->monitors)
-        add_monitor(series, monitor);
+        add_monitor(exposition, monitor);
 }
 
 char *metrics_text(struct metrics *metrics, struct engine *engine, const struct totals *totals,
@@ -83,17 +86,17 @@ char *metrics_text(struct metrics *metrics, struct engine *engine, const struct 
     const char *host = metrics->sink->host;
     g_autofree char *first = host ? with_label("", "host", host) : NULL;
     g_autofree char *common = with_label(first ?: "", "watch", metrics->watch);
-    struct series *series = series_new(common);
+    struct exposition *exposition = exposition_new(common);
 
-    add_count(series, &info, "", "version", CONTRACE_VERSION, 1);
-    series_add(series, &running, "", "", datum_integer(is_running));
-    series_add(series, &updated, "", "", datum_integer(g_get_real_time() / G_USEC_PER_SEC));
-    add_totals(series, totals);
+    add_count(exposition, &info, "", "version", CONTRACE_VERSION, 1);
+    exposition_add(exposition, &running, "", "", datum_integer(is_running));
+    exposition_add(exposition, &updated, "", "", datum_integer(g_get_real_time() / G_USEC_PER_SEC));
+    add_totals(exposition, totals);
     FOR_EACH_POINTER (const struct statistic, statistic, metrics->statistics) {
         const struct measure *measure = measure_of_statistic(metrics->network, statistic);
 
         if (!is_monitor(measure))
-            add_statistic_series(metrics, series, engine, measure);
+            add_statistic_series(metrics, exposition, engine, measure);
     }
-    return series_finish(series);
+    return exposition_finish(exposition);
 }

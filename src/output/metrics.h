@@ -1,8 +1,8 @@
 /* A run's counts, statistics and losses, for Prometheus. docs/fleet.md lists the metrics. */
 #pragma once
 
+#include "output/exposition.h"
 #include "output/records.h"
-#include "output/series.h"
 
 struct metrics {
     const GPtrArray *statistics; /* those that were declared */
@@ -20,5 +20,5 @@ char *metrics_text(struct metrics *metrics, struct engine *engine, const struct 
                    bool is_running);
 
 /* metrics_statistics.c */
-void add_statistic_series(struct metrics *metrics, struct series *series, struct engine *engine,
-                          const struct measure *measure);
+void add_statistic_series(struct metrics *metrics, struct exposition *exposition,
+                          struct engine *engine, const struct measure *measure);

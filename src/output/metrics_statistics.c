@@ -10,13 +10,13 @@ static const struct family
     top = {"contrace_stat_top", "gauge", "How often each of the commonest values came."},
     spread = {"contrace_stat_distribution", "histogram", "A histogram by powers of two."},
     intervals = {"contrace_stat_open_intervals", "gauge", "A statistic's open intervals."},
-    left_out = {"contrace_stat_left_out", "gauge", "Keys and values that got no series."},
+    left_out = {"contrace_stat_left_out", "gauge", "Keys and values that got no exposition."},
     incomplete = {"contrace_stat_incomplete", "gauge", "1 if a statistic has missed something."},
     estimate = {"contrace_stat_estimate", "gauge", "1 if a statistic is an estimate."};
 
 struct exporter {
     struct metrics *metrics;
-    struct series *series;
+    struct exposition *exposition;
     const struct measure *measure;
     char *labels;
     size_t top_rows, left_out;
@@ -116,11 +116,11 @@ static void add_histogram(const struct exporter *exporter, const char *labels,
             exporter, labels, "le", datum_integer(bits < 0 ? -1 : ((wide_integer)1 << bits) - 1));
 
         count += buckets[bits + 1];
-        series_add(exporter->series, &spread, "_bucket", bucket, datum_integer(count));
+        exposition_add(exporter->exposition, &spread, "_bucket", bucket, datum_integer(count));
     }
-    series_add(exporter->series, &spread, "_bucket", all, datum_integer(count));
-    series_add(exporter->series, &spread, "_sum", labels, datum_undefined());
-    series_add(exporter->series, &spread, "_count", labels, datum_integer(count));
+    exposition_add(exporter->exposition, &spread, "_bucket", all, datum_integer(count));
+    exposition_add(exporter->exposition, &spread, "_sum", labels, datum_undefined());
+    exposition_add(exporter->exposition, &spread, "_count", labels, datum_integer(count));
 }
 
 static void add_top(struct exporter *exporter, const char *labels, const struct reading *reading)
@@ -133,7 +133,7 @@ static void add_top(struct exporter *exporter, const char *labels, const struct 
             continue;
         }
         g_autofree char *all = with_datum(exporter, labels, "value", row->low);
-        series_add(exporter->series, &top, "", all, datum_integer(row->count));
+        exposition_add(exporter->exposition, &top, "", all, datum_integer(row->count));
     }
 }
 
@@ -153,10 +153,10 @@ static void add_value(struct exporter *exporter, const char *labels, struct datu
         is_number ? g_strdup(labels) : with_datum(exporter, labels, "value", datum);
 
     /* Two keys can read the same, as two calls on one line do. */
-    if (!adds_up(exporter->measure) && series_has(exporter->series, family, all))
+    if (!adds_up(exporter->measure) && exposition_has(exporter->exposition, family, all))
         exporter->left_out++;
     else if (datum.kind)
-        series_add(exporter->series, family, "", all, is_number ? datum : datum_integer(1));
+        exposition_add(exporter->exposition, family, "", all, is_number ? datum : datum_integer(1));
 }
 
 static void add_reading(struct exporter *exporter, const struct reading *reading)
@@ -179,14 +179,14 @@ static void add_reading(struct exporter *exporter, const struct reading *reading
         add_value(exporter, labels, reading->value);
 }
 
-void add_statistic_series(struct metrics *metrics, struct series *series, struct engine *engine,
-                          const struct measure *measure)
+void add_statistic_series(struct metrics *metrics, struct exposition *exposition,
+                          struct engine *engine, const struct measure *measure)
 {
     g_autoptr(GPtrArray) keys = engine_keys(engine, measure);
     g_autoptr(GArray) readings = engine_read(engine, measure, keys);
     g_autofree char *labels = with_label("", "stat", measure->name);
     g_autofree char *overflow = g_strconcat(labels, "," OVERFLOW_LABEL, NULL);
-    struct exporter exporter = {metrics, series, measure, labels, .overflow = datum_integer(0)};
+    struct exporter exporter = {metrics, exposition, measure, labels, .overflow = datum_integer(0)};
     bool is_incomplete = engine_is_incomplete(engine, measure);
 
     FOR_EACH (struct reading, reading, readings) {
@@ -195,12 +195,12 @@ void add_statistic_series(struct metrics *metrics, struct series *series, struct
             add_reading(&exporter, reading);
     }
     if (is_interval(measure))
-        series_add(series, &intervals, "", labels, datum_integer(readings->len));
+        exposition_add(exposition, &intervals, "", labels, datum_integer(readings->len));
     if (exporter.has_overflow && measure->settings.aggregate == AGGREGATE_HISTOGRAM)
         add_histogram(&exporter, overflow, exporter.overflow_buckets);
     else if (exporter.has_overflow && adds_up(measure))
         add_value(&exporter, overflow, exporter.overflow);
-    series_add(series, &left_out, "", labels, datum_integer(exporter.left_out));
-    series_add(series, &incomplete, "", labels, datum_integer(is_incomplete));
-    series_add(series, &estimate, "", labels, datum_integer(measure->is_estimate));
+    exposition_add(exposition, &left_out, "", labels, datum_integer(exporter.left_out));
+    exposition_add(exposition, &incomplete, "", labels, datum_integer(is_incomplete));
+    exposition_add(exposition, &estimate, "", labels, datum_integer(measure->is_estimate));
 }

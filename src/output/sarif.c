@@ -17,7 +17,7 @@ static json_t *kept(json_t *json)
     return keep_with(json, (GDestroyNotify)json_delete);
 }
 
-struct sarif *sarif_new(void)
+struct sarif *sarif_new()
 {
     struct sarif sarif = {kept(json_object()), kept(json_object()), kept(json_array())};
 

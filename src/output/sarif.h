@@ -7,7 +7,7 @@
 
 struct sarif;
 
-struct sarif *sarif_new(void);
+struct sarif *sarif_new();
 /* Of a check in the kernel. Only the summary knows how often it happened. */
 void sarif_add_violation(struct sarif *sarif, const json_t *record);
 /* A flag or a temporal violation. One that has no site is shown at its declaration. */

@@ -97,7 +97,7 @@ static void free_context(void *context)
     g_free(context);
 }
 
-GHashTable *contexts_new(void)
+GHashTable *contexts_new()
 {
     return keep_with(g_hash_table_new_full(NULL, NULL, NULL, free_context),
                      (GDestroyNotify)g_hash_table_unref);

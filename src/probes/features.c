@@ -29,7 +29,7 @@ static int try_program(__u32 flags)
     return program < 0 ? program : close(program);
 }
 
-bool kernel_is_usable(void)
+bool kernel_is_usable()
 {
     int error = try_program(0);
 
@@ -53,14 +53,14 @@ bool kernel_is_usable(void)
     return true;
 }
 
-bool kernel_has_uprobes(void)
+bool kernel_has_uprobes()
 {
     return access("/sys/bus/event_source/devices/uprobe/type", R_OK) == 0 ||
            fail("this kernel has no uprobes, so only probes in the kernel work; boot one with "
                 "CONFIG_UPROBE_EVENTS");
 }
 
-bool kernel_has_uprobe_multi(void)
+bool kernel_has_uprobe_multi()
 {
     int program = load_trial_program(0, ATTACH_UPROBE_MULTI);
     uint64_t offset = 0;

@@ -10,14 +10,14 @@
 
 #define SAME_PLACE(name)                                                                           \
     (offsetof(struct in_kernel_bpf__bss, name) == offsetof(struct tracer_bpf__bss, name))
-_Static_assert(sizeof(struct in_kernel_bpf__bss) == sizeof(struct tracer_bpf__bss) &&
-                   SAME_PLACE(target) && SAME_PLACE(processes) && SAME_PLACE(sites) &&
-                   SAME_PLACE(bindings) && SAME_PLACE(checks) && SAME_PLACE(code) &&
-                   SAME_PLACE(literals) && SAME_PLACE(losses) && SAME_PLACE(halt_cells) &&
-                   SAME_PLACE(omissions) && SAME_PLACE(statistics) && SAME_PLACE(last_piece) &&
-                   SAME_PLACE(cell_quotas) && SAME_PLACE(piece_quotas) && SAME_PLACE(empty_cell) &&
-                   SAME_PLACE(chunk_hints),
-               "the two objects share their variables");
+static_assert(sizeof(struct in_kernel_bpf__bss) == sizeof(struct tracer_bpf__bss) &&
+                  SAME_PLACE(target) && SAME_PLACE(processes) && SAME_PLACE(sites) &&
+                  SAME_PLACE(bindings) && SAME_PLACE(checks) && SAME_PLACE(code) &&
+                  SAME_PLACE(literals) && SAME_PLACE(losses) && SAME_PLACE(halt_cells) &&
+                  SAME_PLACE(omissions) && SAME_PLACE(statistics) && SAME_PLACE(last_piece) &&
+                  SAME_PLACE(cell_quotas) && SAME_PLACE(piece_quotas) && SAME_PLACE(empty_cell) &&
+                  SAME_PLACE(chunk_hints),
+              "the two objects share their variables");
 
 /* With the maps of the original, and no program chosen. */
 static struct in_kernel_bpf *open_twin(struct kernel_links *links)

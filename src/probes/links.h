@@ -33,4 +33,4 @@ void close_links(GArray *links);
 /* uprobe_events.c: for kernels without uprobe_multi. */
 int open_uprobe_event(int program, const struct uprobe_batch *batch, uint32_t index);
 /* Once the descriptors that it gave are closed. */
-void remove_uprobe_events(void);
+void remove_uprobe_events();

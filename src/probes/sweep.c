@@ -5,7 +5,7 @@
 #define SWEEP_INTERVAL_NS (5LL * NS_PER_SECOND)
 
 /* Each of these maps has a key of this size that starts with a serial. */
-_Static_assert(sizeof(struct heap_key) == sizeof(struct call_key), "one sweep serves both");
+static_assert(sizeof(struct heap_key) == sizeof(struct call_key), "one sweep serves both");
 
 static void sweep_map(const struct bpf_map *map, GHashTable *live, uint32_t newest)
 {

@@ -73,7 +73,7 @@ static void count_sites(struct totals *totals, const struct plan *plan,
     g_array_sort(totals->sites, most_first);
 }
 
-struct totals totals_new(void)
+struct totals totals_new()
 {
     return (struct totals){.models = keep_array(sizeof(struct monitor_total)),
                            .monitors = keep_array(sizeof(struct monitor_total)),
@@ -97,7 +97,8 @@ void count_checks(struct totals *totals, const struct plan *plan, int call_map, 
         sum_over_cpus(call_map, binding->index, &counts, sizeof(counts));
         totals->unreturned += counts.awaited - counts.returns;
         FOR_EACH_POINTER (const char, name, binding->names)
-if (!only_steers(binding)) add_calls(totals->calls, name, counts.entries);
+            if (!only_steers(binding))
+                add_calls(totals->calls, name, counts.entries);
     }
     for (guint i = 0; i < plan->program.checks->len; i++) {
         struct check_totals check = {.check =

@@ -4,7 +4,7 @@
 #include "probes/plan.h"
 #include "probes/symbolize.h"
 
-struct totals totals_new(void);
+struct totals totals_new();
 struct totals count_totals(const struct plan *plan, struct symbolizer *symbolizer, int call_map,
                            int verdict_map, int repeat_map);
 

@@ -118,7 +118,7 @@ int open_uprobe_event(int program, const struct uprobe_batch *batch, uint32_t in
     return id < 0 ? id : open_for(id, batch->pid);
 }
 
-void remove_uprobe_events(void)
+void remove_uprobe_events()
 {
     if (!events.group)
         return;

@@ -1,7 +1,6 @@
 /* Letters from one thread to another, which waits for them with poll. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -12,7 +11,7 @@ struct mailbox {
     int bell;
 };
 
-static inline struct mailbox mailbox_new(void)
+static inline struct mailbox mailbox_new()
 {
     return (struct mailbox){g_async_queue_new_full(g_free), eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
 }

@@ -51,7 +51,7 @@ static GArray *numbered_entries(const char *folder, pid_t except)
     return pids;
 }
 
-GArray *all_processes(void)
+GArray *all_processes()
 {
     return numbered_entries("/proc", getpid());
 }
@@ -133,7 +133,7 @@ static void add_pipe_neighbours(GArray *pids, const GArray *all, bool goes_upstr
     g_array_append_vals(pids, ELEMENT(pid_t, chain, 1), chain->len - 1);
 }
 
-GArray *own_pipeline(void)
+GArray *own_pipeline()
 {
     g_autoptr(GArray) all = all_processes();
     GArray *pids = NEW_ARRAY(pid_t);

@@ -16,13 +16,13 @@ uint64_t status_field(pid_t pid, const char *label, int base);
 bool has_pid(const GArray *pids, pid_t pid);
 
 /* The caller frees these. Only the second can hold contrace itself. */
-GArray *all_processes(void);
+GArray *all_processes();
 GArray *threads_of(pid_t pid);
 GArray *processes_in_cgroup(const char *folder);
 /* Adds their descendants to the list, each after its parent. */
 void add_descendants(GArray *pids);
 /* Our ancestors, and whatever is joined to us by pipes, directly or not. */
-GArray *own_pipeline(void);
+GArray *own_pipeline();
 
 /* As BPF knows it. 0 after an error. */
 uint64_t cgroup_id(const char *folder);

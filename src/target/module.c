@@ -93,7 +93,7 @@ void module_share(struct module *module, uint64_t device, uint64_t inode)
     module->changed = change_time(module);
 }
 
-void modules_close_shared(void)
+void modules_close_shared()
 {
     g_clear_pointer(&shared, g_ptr_array_unref);
 }

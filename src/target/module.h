@@ -43,7 +43,7 @@ void module_share(struct module *module, uint64_t device, uint64_t inode);
 /* NULL if there is none, or if the file has been written since. */
 struct module *module_shared(uint64_t device, uint64_t inode);
 struct module *module_with_tables(uint32_t first_table);
-void modules_close_shared(void);
+void modules_close_shared();
 
 /* Gives the bytes at an address and how many follow, or NULL. */
 const uint8_t *module_bytes(const struct module *module, uint64_t address, size_t *available);

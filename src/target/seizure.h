@@ -17,7 +17,7 @@ enum wish {
     WISH_FREED,   /* once job control has stopped it, so that a debugger can attach */
 };
 
-#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+#define SIGNAL_BIT(number) (1ULL << ((number) - 1))
 #define THREAD_EXITED (-1) /* as a status */
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 

@@ -1,7 +1,6 @@
 /* A process's memory, through any of its threads, and only as its own permissions allow. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 

@@ -32,7 +32,7 @@ struct signal_frame {
     uint64_t mask;
 };
 
-_Static_assert(sizeof(struct signal_frame) % 16 == 0, "each frame leaves the stack aligned");
+static_assert(sizeof(struct signal_frame) % 16 == 0, "each frame leaves the stack aligned");
 
 /* What goes on the stack. It grows downwards, as that does. */
 struct layout {

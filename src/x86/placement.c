@@ -147,7 +147,7 @@ static const char *pass_over(struct block *block, const struct instruction *inst
     return NULL;
 }
 
-static struct block entry_block(void)
+static struct block entry_block()
 {
     struct block block = {.only_landing_pad = true};
 

@@ -1,7 +1,6 @@
 /* The registers of a thread that ptrace has stopped. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 #include <sys/user.h>

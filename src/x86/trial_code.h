@@ -2,5 +2,5 @@
  * other's. */
 #pragma once
 
-void starts_emulated(void);
-void starts_stepped(void);
+void starts_emulated();
+void starts_stepped();

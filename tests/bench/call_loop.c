@@ -14,7 +14,7 @@ static char sources[SLOTS][SLOT_SIZE];
 static char global[SLOTS][SLOT_SIZE];
 static char *blocks[SLOTS], *interior[SLOTS], *globals[SLOTS];
 
-static double now(void)
+static double now()
 {
     struct timespec time;
 
@@ -55,7 +55,7 @@ __asm__(".text; .globl starts_with_push, starts_with_mov\n"
         ".cfi_endproc\n"
         ".size starts_with_mov, .-starts_with_mov");
 
-static unsigned long next_random(void)
+static unsigned long next_random()
 {
     static unsigned long state = 1;
 
@@ -90,25 +90,28 @@ volatile unsigned long setting, watched;
 
 static void write_watched(unsigned long number)
 {
-watched = number;
+    watched = number;
 }
 
 /* Has an alarm raised, and then keeps reaching the points until its action is applied. */
 static void await_action(unsigned long unused)
 {
-unsigned long wanted = setting + 1;
+    unsigned long wanted = setting + 1;
 
-starts_with_mov(wanted);
-while (setting != wanted) { starts_with_push(0); watched = 0; }
-usleep(2000);
+    starts_with_mov(wanted);
+    while (setting != wanted) {
+        starts_with_push(0);
+        watched = 0;
+    }
+    usleep(2000);
 }
 
 __attribute__((noinline)) void change_setting(unsigned long value)
 {
-setting = value;
+    setting = value;
 }
 
-static void allocate(void)
+static void allocate()
 {
     for (int i = 0; i < SLOTS; i++) {
         free(blocks[i]);
@@ -117,7 +120,7 @@ static void allocate(void)
     }
 }
 
-int main(void)
+int main()
 {
     static char input_buffer[256]; /* so that stdio allocates nothing once a tracer is counting */
     char line[64];
@@ -143,8 +146,9 @@ int main(void)
             call(starts_with_push, count, *place == 'f' ? 16 : 1UL << 32);
         else if (strcmp(place, "getppid") == 0 || strcmp(place, "rename") == 0)
             call(*place == 'g' ? ask_for_parent : rename_self, count, 1);
-        else if (strcmp(place, "write") == 0 || strcmp(place, "steer") == 0) call(*place == 'w' ? write_watched : await_action, count, 1000);
-else if (strcmp(place, "stack") == 0)
+        else if (strcmp(place, "write") == 0 || strcmp(place, "steer") == 0)
+            call(*place == 'w' ? write_watched : await_action, count, 1000);
+        else if (strcmp(place, "stack") == 0)
             copy_to_own_stack(count);
         else if (strcmp(place, "caller") == 0)
             copy_to_callers_stack(count);

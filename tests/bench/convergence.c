@@ -73,7 +73,7 @@ static void measure(const struct source *source, long events, GRand *random)
            100 * right[0] / RUNS, 100 * right[1] / RUNS, 100 * right[2] / RUNS);
 }
 
-int main(void)
+int main()
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
 

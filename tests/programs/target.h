@@ -72,10 +72,7 @@ struct scenario {
     void (*run)(void);
 };
 
-#define SCENARIO(name)                                                                             \
-    {                                                                                              \
-#name, name                                                                                \
-    }
+#define SCENARIO(name) {#name, name}
 #define SCENARIOS(...)                                                                             \
     int main(int count, char **arguments)                                                          \
     {                                                                                              \

@@ -75,7 +75,7 @@ static void a_reset_on_the_deadline_forestalls_it(void **state)
                     G_N_ELEMENTS(transfers), 20, "quiet=1@8 ");
 }
 
-int main(void)
+int main()
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_row_on_a_deadline_is_in_time),

@@ -23,7 +23,7 @@ static void interpreting_a_resolver_equals_calling_it(void **state)
     FOR_EACH (struct symbol, symbol, symbols) {
         if (symbol->type != STT_GNU_IFUNC || !symbol->is_exported)
             continue;
-        uint64_t chosen = ((uint64_t(*)(void))(mapped->bias + symbol->start))();
+        uint64_t chosen = ((uint64_t (*)(void))(mapped->bias + symbol->start))();
 
         /* The clock functions choose the vDSO. */
         if (process_mapped_at(process, chosen) == mapped) {
@@ -38,7 +38,7 @@ static void interpreting_a_resolver_equals_calling_it(void **state)
     process_close(process);
 }
 
-int main(void)
+int main()
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(interpreting_a_resolver_equals_calling_it)};
 

@@ -73,7 +73,7 @@ static void arithmetic_is_exact_or_unknown(void **state)
     }
 }
 
-int main(void)
+int main()
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(arithmetic_is_exact_or_unknown)};
 

@@ -1,7 +1,7 @@
 // The frame, and the page that the address names.
 
 const content = html('main');
-const navigation = html('nav');
+const menu = html('nav');
 /** @type {MonitorPage|undefined} */
 let monitorPage;
 
@@ -66,7 +66,7 @@ function route() {
     const [name, serial] = (location.hash.slice(1) || 'overview').split('/');
     const monitor = audit.monitors[Number(name)];
 
-    for (const link of navigation.querySelectorAll('a')) {
+    for (const link of menu.querySelectorAll('a')) {
         link.classList.toggle('current', link.hash === `#${name}`);
     }
     if (!monitor || !monitor.steps.length) {
@@ -92,8 +92,8 @@ function onKey(event) {
 
 audit.monitors.forEach(indexMonitor);
 document.title = `${audit.logs.join(', ')} · contrace report`;
-refill(navigation, ...entries());
-document.body.append(navigation, content);
+refill(menu, ...entries());
+document.body.append(menu, content);
 addEventListener('hashchange', route);
 addEventListener('keydown', onKey);
 addEventListener('resize', () => monitorPage && monitorPage.show(monitorPage.step));
