@@ -103,7 +103,7 @@ VERIFIED_ALONE int steer(struct thread *thread)
         return 0;
     thread->message.row.word_count = thread->packed;
     thread->packed = thread->packed_unknown = 0;
-    if (!may_change(thread)) {
+    if (IN_KERNEL && target.dry_run) {
         send_halt(thread, HALT_STEERS, 0);
     } else if (IN_KERNEL) {
         send_halt(thread, HALT_STEERS | stop_after_write(), 0);

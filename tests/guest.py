@@ -58,6 +58,8 @@ def run_in_guest(kernel, cpu, runs, folder, timeout=600):
     for program in {CONTRACE, Path("/bin/busybox"), *programs}:
         copy_with_libraries(program, root)
 
+    (root / "etc").mkdir(exist_ok=True)
+    shutil.copy("/etc/ld.so.cache", root / "etc")
     shutil.copy(ROOT / "build/kernels" / kernel / "module/target.ko", root)
 
     lines = [

@@ -92,7 +92,7 @@ def test_an_error_shows_the_line_with_a_caret(tmp_path):
         ("pre n > 10kb", "units"),
         ("pre n ≥ 1", "plain ASCII"),
         ("pre a: n; pre a: n", "already has a check"),
-        ("on violation { explode }", "log or kill"),
+        ("on violation { explode }", "term or kill"),
         ("pre " + "(" * 5000 + "n" + ")" * 5000, "levels deep"),
         ("pre n" + " + n" * 5000, "levels deep"),
         ("pre n" + " * n" * 100, "operations; split it"),
@@ -234,7 +234,7 @@ def test_a_missing_function_in_a_running_target(server):
 
 
 def test_a_32_bit_target():
-    program = build("calls.c", "-m32")
+    program = build("calls.c", "-m32", "clang")
     assert_refused(contrace("--", program, "thousand"), "32-bit")
     with started(program, "spin") as target:
         assert_refused(contrace("-p", target.pid), "32-bit")

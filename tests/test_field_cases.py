@@ -64,7 +64,9 @@ def test_a_containers_program_and_not_the_hosts_at_the_same_path(tmp_path):
 
 
 def test_a_32_bit_child_is_unharmed_and_counts_as_lost():
-    result = contrace("strcpy", "--", "sh", "-c", f"{build('calls.c', '-m32')} thousand; exit $?")
+    result = contrace(
+        "strcpy", "--", "sh", "-c", f"{build('calls.c', '-m32', 'clang')} thousand; exit $?"
+    )
     assert (result.status, result.summary["exit_status"], result.summary["lost"]) == (3, 0, 1)
 
 

@@ -225,7 +225,7 @@ def test_a_debug_link(flags, tmp_path):
 
 
 def test_a_debug_file_by_build_id(tmp_path):
-    program = build("overflows.c", "-O2 -g -w")
+    program = build("overflows.c", "-O2 -g -w -Wl,--build-id")
     build_id = re.search(
         r"Build ID: (\w+)", subprocess.check_output(["readelf", "-n", program], text=True)
     )[1]

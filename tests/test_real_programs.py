@@ -8,6 +8,7 @@ from schema import parse_record
 from support import ROOT, TIMEOUT, contrace
 
 CC1 = subprocess.check_output(["gcc", "-print-prog-name=cc1"], text=True).strip()
+GCC_HEADERS = subprocess.check_output(["gcc", "-print-file-name=include"], text=True).strip()
 WORK = {
     "bash": [
         "bash",
@@ -68,8 +69,9 @@ WORK = {
         "-g",
         "-w",
         "-D_GNU_SOURCE",
-        "-imultiarch",
-        "x86_64-linux-gnu",
+        "-I/usr/include/x86_64-linux-gnu",
+        "-I/usr/include",
+        "-I" + GCC_HEADERS,
         "tests/programs/calls.c",
         "-o",
         "-",

@@ -33,6 +33,15 @@ static void begin(struct playback *playback, int64_t start, int64_t wall_us)
         engine_new(&playback->job->network, playback->options->limits, start, playback->listener);
 }
 
+void playback_set_clock(const struct playback *playback, struct sink *sink, int64_t start,
+                        int64_t wall_us)
+{
+    sink->start_ns = start;
+    sink->start_wall_us = wall_us;
+    sink->host = playback->host;
+    sink->has_many_hosts = playback->has_many_hosts;
+}
+
 static void pause_playing(const struct playback *playback)
 {
     if (playback->on_pause)
@@ -278,7 +287,7 @@ static bool play_recordings(struct playback *playback, const GPtrArray *paths)
 /* What a pipe holds cannot be looked at first, but probes have no use for any other log. */
 static bool has_recordings(const struct playback *playback, const char *path)
 {
-    return is_recording(path) || (playback->job->specification.contracts->len &&
+    return is_recording(path) || (first_probe(&playback->job->specification) &&
                                   !g_file_test(path, G_FILE_TEST_IS_REGULAR));
 }
 

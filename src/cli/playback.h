@@ -39,3 +39,6 @@ bool play(struct playback *playback, const GPtrArray *paths);
 bool playback_covers(const struct playback *playback, const char *host, int64_t time);
 /* Whether a target of one of several recordings was running unrecorded at that time. */
 bool playback_has_gap(const struct playback *playback, int64_t time);
+/* For on_start: has the sink's records count from there, and name the rows' host. */
+void playback_set_clock(const struct playback *playback, struct sink *sink, int64_t start,
+                        int64_t wall_us);

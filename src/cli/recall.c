@@ -146,7 +146,8 @@ void recall_record(struct recall *recall, const struct entry *entry)
         keep_site(recall, entry, NULL);
     } else if (g_strcmp0(type, "violation") == 0 && !recall_is_known(recall, entry->record)) {
         (sink->is_json ? repeat_as_json : repeat_as_text)(sink, entry);
-        export_recorded_violation(recall->reporter->exports, entry->record);
+        if (recall->reporter->exports)
+            export_recorded_violation(recall->reporter->exports, entry->record);
     }
 }
 

@@ -80,10 +80,7 @@ static void on_start(int64_t start, int64_t wall_us, void *context)
     struct replay *replay = context;
     int64_t every = replay->reporter.options->every_ns;
 
-    replay->reporter.sink->start_ns = start;
-    replay->reporter.sink->start_wall_us = wall_us;
-    replay->reporter.sink->host = replay->playback.host;
-    replay->reporter.sink->has_many_hosts = replay->playback.has_many_hosts;
+    playback_set_clock(&replay->playback, replay->reporter.sink, start, wall_us);
     reporter_begin(&replay->reporter);
     replay->report_ns = every ? start + every : INT64_MAX;
 }

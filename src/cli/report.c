@@ -45,8 +45,7 @@ static void on_start(int64_t start, int64_t wall_us, void *context)
 {
     struct report *report = context;
 
-    report->audit.scratch.start_ns = start;
-    report->audit.scratch.start_wall_us = wall_us;
+    playback_set_clock(&report->playback, &report->audit.scratch, start, wall_us);
     report->audit.is_recording = report->playback.is_recording;
     report->audit.hides_text =
         report->playback.is_recording && !report->playback.options->show_data;

@@ -221,7 +221,8 @@ enum exit_status report_summary(struct reporter *reporter, struct engine *engine
             engine_omissions(engine, measure->owner)->refused)
             warn_of_full_table(measure, reporter->options->limits.capacity);
     add_engine_counts(reporter, engine, totals);
-    export_summary(reporter->exports, engine, totals);
+    if (reporter->exports)
+        export_summary(reporter->exports, engine, totals);
     reporter->writer->summary(reporter->sink, totals);
     if (totals->verdicts.by_truth[TRUTH_FALSE] || totals->flags)
         return EXIT_FOUND;

@@ -116,7 +116,7 @@ static void add_part(struct steerer *steerer, struct performance *performance,
                                   ? add_store(performance, statement, values)
                                   : add_call(steerer, performance, statement, values);
 
-        if (!problem && !can_store(performance, own_first))
+        if (!problem && !steerer->settings.dry_run && !can_store(performance, own_first))
             problem = NOT_WRITABLE;
         if (problem) {
             g_array_set_size(performance->steps, first);
@@ -161,7 +161,7 @@ struct performance *prepare_performance(struct steerer *steerer, uint32_t slot, 
         struct invocation *invocation =
             waiting_invocation(steerer, slot, packed->compiled->action, packed->values->bits);
 
-        if (invocation && is_current(steerer, &invocation->process))
+        if (invocation && (steerer->settings.dry_run || is_current(steerer, &invocation->process)))
             add_part(steerer, performance, packed, claim_invocation(steerer, invocation));
     }
     if (steerer->settings.dry_run)

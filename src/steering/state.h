@@ -60,7 +60,8 @@ struct performance {
 /* A thread that we have asked to stop, or that is on a detour. */
 struct held_thread {
     pid_t pid, id;
-    int status; /* of the stop in which we keep it, or 0 */
+    int status;    /* of the stop in which we keep it, or 0 */
+    bool is_elder; /* it is no thread that we have just had started */
     /* For its next stop. */
     struct reaction *reaction;
     struct halt_message *halt;

@@ -18,7 +18,11 @@ struct held_thread *held_thread(struct steerer *steerer, pid_t pid, pid_t id)
 
 struct held_thread *stop_thread(struct steerer *steerer, pid_t pid, pid_t id)
 {
-    return interrupt_thread(pid, id) ? held_thread(steerer, pid, id) : NULL;
+    struct held_thread *thread = interrupt_thread(pid, id) ? held_thread(steerer, pid, id) : NULL;
+
+    if (thread)
+        thread->is_elder = true;
+    return thread;
 }
 
 void abandon_thread(struct steerer *steerer, struct held_thread *thread, const char *problem)
@@ -63,12 +67,14 @@ static bool awaits_fault(struct steerer *steerer, const struct held_thread *thre
     return true;
 }
 
-static enum wish wish_for_process(const struct steerer *steerer, pid_t pid)
+static enum wish standing_wish(const struct steerer *steerer, const struct held_thread *thread)
 {
+    pid_t pid = thread->pid;
+
     if (g_hash_table_contains(steerer->freezes, GINT_TO_POINTER(pid)))
         return WISH_STOPPED;
     FOR_EACH_POINTER (const struct performance, performance, steerer->newborn)
-        if (performance->pid == pid)
+        if (performance->pid == pid && !thread->is_elder)
             return WISH_CALLS;
     if (steerer->kernel->processes[find_slot(steerer->kernel->processes, pid)].invoked &
         steerer->write_actions)
@@ -92,7 +98,7 @@ static enum wish serve_thread(struct steerer *steerer, struct held_thread *threa
         steer_at_stop(steerer, thread);
     if (thread->threaded)
         steer_from_anywhere(steerer, thread, status);
-    enum wish wish = wish_for_process(steerer, thread->pid);
+    enum wish wish = standing_wish(steerer, thread);
 
     thread->status = wish == WISH_STOPPED && is_plain_stop(status) ? status : 0;
     if (wish != WISH_STOPPED && thread->running)

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -158,6 +159,15 @@ static bool is_needed(const struct seizure *seizure, pid_t thread, enum wish wis
            seizure->needs_hold(seizure->context, (pid_t)status_field(thread, "\nTgid:", 10));
 }
 
+/* Letting go there would cut the call short, as a signal does. */
+static bool is_entering_call(pid_t thread, int status)
+{
+    thread_registers registers;
+
+    return status == SYSTEM_CALL_STOP && get_registers(thread, &registers) &&
+           call_result(&registers) == -ENOSYS && call_number(&registers) != SYS_rt_sigreturn;
+}
+
 static void claim_stop(pid_t thread)
 {
     waitid(P_PID, thread, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
@@ -172,6 +182,9 @@ void seizure_resume(struct seizure *seizure, pid_t thread, int status)
         claim_stop(thread);
     enum wish wish =
         seizure->consult ? seizure->consult(seizure->steerer, thread, status) : WISH_NONE;
+
+    if (wish != WISH_CALLS && wish != WISH_STOPPED && is_entering_call(thread, status))
+        wish = WISH_CALLS;
     enum __ptrace_request going_on = wish == WISH_CALLS ? PTRACE_SYSCALL : PTRACE_CONT;
 
     if (wish == WISH_STOPPED && is_plain_stop(status))

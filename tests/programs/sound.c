@@ -277,7 +277,7 @@ static void *copy_to_thread_local(void *unused)
     return unused;
 }
 
-static void thread_local(void)
+static void per_thread(void)
 {
     pthread_t thread;
 
@@ -343,5 +343,5 @@ SCENARIOS(SCENARIO(merged_branches), SCENARIO(compound_literal), SCENARIO(close_
           SCENARIO(realigned), SCENARIO(pushed_arguments), SCENARIO(false_headers),
           SCENARIO(usable_size), SCENARIO(moving_realloc), SCENARIO(reused_address),
           SCENARIO(freed_by_vfork_child), SCENARIO(remapped), SCENARIO(own_mapping),
-          SCENARIO(copied_stack), SCENARIO(own_sbrk), SCENARIO(own_section), SCENARIO(thread_local),
+          SCENARIO(copied_stack), SCENARIO(own_sbrk), SCENARIO(own_section), SCENARIO(per_thread),
           SCENARIO(coroutine_stack), SCENARIO(changing_heap))
