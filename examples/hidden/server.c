@@ -105,16 +105,21 @@ int main(int count, char **arguments)
     if (requests <= 0 || has_overload + has_intruder != count - 2)
         errx(2, "usage: server REQUESTS [overload] [intruder]");
     address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    if (bind(listener, (struct sockaddr *)&address, length) != 0 || listen(listener, 1) != 0 ||
+    if (listener < 0 || bind(listener, (struct sockaddr *)&address, length) != 0 ||
+        listen(listener, 1) != 0 ||
         getsockname(listener, (struct sockaddr *)&address, &length) != 0)
         err(1, "listen");
     pthread_create(&users, NULL, play_users, NULL);
 
     int connection = accept(listener, NULL, NULL);
-    FILE *input = fdopen(connection, "r");
+    FILE *input = connection >= 0 ? fdopen(connection, "r") : NULL;
+
+    if (!input)
+        err(1, "accept");
     double began = seconds();
-    for (; input && fscanf(input, "%15s %15s", user, command) == 2; served++)
+    for (; fscanf(input, "%15s %15s", user, command) == 2; served++)
         dprintf(connection, "%d\n", serve(user, command));
     printf("%.0f\n", (double)served / (seconds() - began));
+    fclose(input);
     return pthread_join(users, NULL);
 }

@@ -11,7 +11,7 @@ static int open_tracefs()
 {
     int mounted = open("/sys/kernel/tracing", O_PATH | O_CLOEXEC);
 
-    if (faccessat(mounted, "events", R_OK, 0) == 0)
+    if (mounted >= 0 && faccessat(mounted, "events", R_OK, 0) == 0)
         return mounted;
     close(mounted);
 

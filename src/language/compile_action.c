@@ -225,7 +225,7 @@ static void compile_injected_call(struct compiler *compiler, struct compiled_sta
         add_value(compiler, compiled, call->operands[i],
                   parameters && i < parameters->len ? ELEMENT(struct parameter, parameters, i)->type
                                                     : NULL);
-        integers += !is_floating(LAST_ELEMENT(struct computed, compiled->values));
+        integers += !is_floating(ELEMENT(struct computed, compiled->values, i));
     }
     if (integers > ARGUMENT_REGISTERS)
         compile_error(compiler, call->span, "a call can pass at most %d integers and pointers",

@@ -196,9 +196,9 @@ static void parse_clause(struct parser *parser, struct contract *contract,
 
 const char *comment_above(struct span span)
 {
-    const char *text = span.source->text, *end = text + span.start;
+    const char *text = span.source->text, *end = text + MAX(span.start, 1) - 1;
 
-    if (end == text || *--end != '\n')
+    if (!span.start || *end != '\n')
         return "";
     const char *previous = memrchr(text, '\n', end - text);
     const char *line = previous ? previous + 1 : text;

@@ -27,14 +27,13 @@ static bool copy_pipe(const char *path, FILE *copy)
 
     if (!pipe)
         return false;
-    for (size_t length; !ferror(copy) && (length = fread(piece, 1, sizeof(piece), pipe));)
-        fwrite(piece, 1, length, copy);
+    while (!ferror(copy) && !ferror(pipe) && !feof(pipe))
+        fwrite(piece, 1, fread(piece, 1, sizeof(piece), pipe), copy);
 
     bool is_whole = !ferror(pipe) && !ferror(copy) && fflush(copy) == 0;
     if (pipe != stdin)
         fclose(pipe);
-    rewind(copy);
-    return is_whole;
+    return is_whole && fseek(copy, 0, SEEK_SET) == 0;
 }
 
 static FILE *open_seekable(const char *path)

@@ -64,25 +64,34 @@ static bool describe_watch(const struct environment *environment, const struct p
     return true;
 }
 
+/* The variable, or the function that a threaded action calls first. */
+static bool find_anchor(const struct environment *environment, const struct probe_point *point,
+                        struct global *found)
+{
+    struct callee callee = {};
+
+    if (point->kind == POINT_WRITE || point->variable)
+        return environment->find_global(environment, point->name, found) && !found->is_constant;
+    environment->find_callee(environment, point->name, false, &callee);
+    *found = callee.address;
+    return found->module != 0;
+}
+
 bool add_variable(const struct process *process, const struct contract *contract,
                   GArray *definitions)
 {
     const struct probe_point *point = &contract->point;
     struct definition definition = {process->executable, point->label, .kind = point->kind};
     struct target_names names = target_names(process, &definition);
-    struct callee anchor = {0};
+    struct global anchor;
 
-    if (point->variable
-            ? !names.environment.find_global(&names.environment, point->name, &anchor.address) ||
-                  anchor.address.is_constant
-            : names.environment.find_callee(&names.environment, point->name, false, &anchor) &&
-                  !anchor.address.module)
+    if (!find_anchor(&names.environment, point, &anchor))
         return true;
     FOR_EACH_POINTER (struct module, module, process->modules)
-        if (module->number == anchor.address.module)
+        if (module->number == anchor.module)
             definition.module = module;
     if (point->kind == POINT_WRITE &&
-        !describe_watch(&names.environment, point, anchor.address, &definition))
+        !describe_watch(&names.environment, point, anchor, &definition))
         return false;
     if (point->kind == POINT_NOWHERE) {
         /* Any number will do that tells the actions apart. */

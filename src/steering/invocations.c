@@ -183,8 +183,7 @@ void give_orders(struct steerer *steerer, const GArray *orders, const struct dem
         if (held)
             end_invocation(steerer, held, OUTCOME_SUPERSEDED, "it was released");
         if (!order->releases)
-            invoke(steerer, order->action, origin->arguments ? origin->arguments + first : NULL,
-                   origin, cause);
+            invoke(steerer, order->action, origin->arguments + first, origin, cause);
         first += order->call->operand_count;
     }
 }

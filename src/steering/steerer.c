@@ -185,7 +185,8 @@ struct responded steerer_respond(struct steerer *steerer, const struct demand *d
     struct demand *copy = g_memdup2(demand, sizeof(*demand));
 
     copy->arguments = g_memdup2(demand->arguments, count_arguments(&demand->statistic->responses) *
-                                                       sizeof(struct datum));
+                                                       sizeof(struct datum))
+                          ?: g_new(struct datum, 1);
     request_work(steerer, take_demand, copy);
     if (!(demand->responses & PROCESS_RESPONSES))
         return (struct responded){0};

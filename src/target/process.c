@@ -157,7 +157,8 @@ static GArray *read_mappings(struct process *process)
         char access[5];
         int path_at = 0;
 
-        /* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers. */
+        /* NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel wrote these
+         * numbers. */
         if (sscanf(line, "%lx-%lx %4s %lx %x:%x %lu %n", &mapping.start, &mapping.end, access,
                    &mapping.offset, &major, &minor, &mapping.inode, &path_at) != 7 ||
             access[2] != 'x' || !mapping.inode)
