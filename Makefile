@@ -5,7 +5,7 @@ CLANG_TIDY ?= clang-tidy-22
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g
 
-PACKAGES := libbpf libdw libelf jansson glib-2.0 zlib libpcre2-8
+PACKAGES := libbpf libdw libelf jansson yajl glib-2.0 zlib libpcre2-8
 WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wformat=2
 PROJECT_FLAGS := -std=gnu23 -D_GNU_SOURCE -DCONTRACE_VERSION='"$(VERSION)"' $(WARNINGS) \
 	-iquote src -iquote bpf -isystem $(BUILD) --embed-dir=$(BUILD) \

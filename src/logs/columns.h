@@ -2,9 +2,8 @@
  */
 #pragma once
 
+#include "logs/json_walk.h"
 #include "logs/log.h"
-
-#define NO_SLOT (-1)
 
 /* The first slots, unless the user named the time columns. */
 enum { SLOT_TIMESTAMP, SLOT_TIME, SLOT_DATE, USUAL_TIME_SLOTS };

@@ -82,11 +82,10 @@ bool merge_bind(struct merge *merge, struct specification *specification, struct
                            merge->recordings))
         return false;
     FOR_EACH_POINTER (struct recording, recording, merge->recordings)
-        if (!recording_find_cells(recording, merge->reader.requests))
+        if (!recording_find_cells(recording, network, merge->reader.requests))
             return false;
     FOR_EACH_POINTER (struct recording, recording, merge->recordings)
         read_on(merge, recording);
-    merge->network = network;
     merge->cells = keep(g_new0(struct datum, merge->reader.requests->len));
     return true;
 }
@@ -109,7 +108,8 @@ const struct entry *merge_next(struct merge *merge)
     if (merge->entry.kind == ENTRY_ROW) {
         merge->entry.row = &merge->row;
         merge->row.number++;
-        recording_fill(&merge->entry, merge->network, &merge->row, merge->cells);
+        merge->row.time = merge->entry.time;
+        row_decoder_fill(merge->entry.source->rows, &merge->row, merge->cells);
         line_reader_fill(&merge->reader, merge->cells, &merge->row, true);
     }
     return &merge->entry;

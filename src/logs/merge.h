@@ -5,7 +5,6 @@
 
 struct merge {
     GPtrArray *recordings; /* by their starts */
-    const struct network *network;
     struct line_reader reader;
     GQueue queue;            /* of entries: each recording's, up to its next row, loss or end */
     struct recording *spent; /* none of its entries is in the queue */

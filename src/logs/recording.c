@@ -4,13 +4,6 @@
 
 #define LATEST_NS (INT64_MAX / 4)
 
-/* Where a requested cell is in a recorded row. */
-struct cell_place {
-    const struct event *event;
-    char key[16];
-    bool is_address, is_host;
-};
-
 static const json_t *columns_of(const struct recording *recording, const struct event *event)
 {
     return json_object_get(json_object_get(recording->header, "events"), event->name);
@@ -89,96 +82,27 @@ bool recording_suits(const struct recording *recording, const struct specificati
     return true;
 }
 
-bool recording_find_cells(struct recording *recording, const GArray *requests)
+bool recording_find_cells(struct recording *recording, const struct network *network,
+                          const GArray *requests)
 {
-    recording->places = keep_array(sizeof(struct cell_place));
+    recording->rows = row_decoder_new(network, recording->pid, recording->host);
     FOR_EACH (struct cell_request, request, requests) {
-        struct cell_place place = {((const struct cell_origin *)request->context)->event};
-        int number = column_number(recording, place.event, request->name);
+        const struct event *event = ((const struct cell_origin *)request->context)->event;
+        int number = column_number(recording, event, request->name);
         bool names_host =
             strcmp(request->name, "host") == 0 || strcmp(request->name, "row.host") == 0;
 
-        place.is_host = number < 0 && names_host && recording->host;
-        if (number < 0 && !place.is_host) {
+        if (number < 0 && !(names_host && recording->host)) {
             request->report_missing(request, recording->path,
                                     names_host ? "; say where it was recorded with --host"
                                                : "; only what the live run read was recorded");
             return false;
         }
-        snprintf(place.key, sizeof(place.key), "%d", number);
-        place.is_address = json_is_true(
-            json_object_get(json_array_get(columns_of(recording, place.event), number), "address"));
-        g_array_append_val(recording->places, place);
+        row_decoder_add_cell(recording->rows, event, number,
+                             json_is_true(json_object_get(
+                                 json_array_get(columns_of(recording, event), number), "address")));
     }
     return true;
-}
-
-static const json_t *twin_of(const json_t *values, const char *key, const char *suffix)
-{
-    char name[32];
-
-    snprintf(name, sizeof(name), "%s_%s", key, suffix);
-    return json_object_get(values, name);
-}
-
-static struct datum read_cell(const struct recording *recording, const json_t *values,
-                              const struct cell_place *place)
-{
-    const json_t *value = json_object_get(values, place->key);
-    const char *text = json_string_value(value),
-               *hex = text ? json_string_value(twin_of(values, place->key, "hex")) : NULL;
-
-    if (json_is_integer(value) || json_is_boolean(value))
-        return json_is_integer(value) ? datum_integer(json_integer_value(value))
-                                      : datum_truth(json_is_true(value));
-    if (json_is_real(value))
-        return datum_real(json_real_value(value));
-    if (json_is_array(value))
-        return datum_integer(
-            g_ascii_strtoull(json_string_value(json_array_get(value, 0)) ?: "", NULL, 10));
-    if (!text)
-        return value ? datum_failure() : datum_undefined();
-    if (place->is_address)
-        return (struct datum){.kind = DATUM_ADDRESS, .integer = g_ascii_strtoull(text, NULL, 16)};
-    if (hex) {
-        char *bytes = g_malloc0(strlen(hex) / 2 + 1);
-
-        for (size_t i = 0; hex[2 * i] && hex[2 * i + 1]; i++)
-            bytes[i] = (char)(g_ascii_xdigit_value(hex[2 * i]) * 16 +
-                              g_ascii_xdigit_value(hex[2 * i + 1]));
-        g_ptr_array_add(recording->decoded, bytes);
-        text = bytes;
-    }
-    return (struct datum){
-        .kind = DATUM_TEXT, .is_cut = twin_of(values, place->key, "cut") != NULL, .text = text};
-}
-
-void recording_fill(const struct entry *entry, const struct network *network, struct row *row,
-                    struct datum *cells)
-{
-    const struct recording *recording = entry->source;
-    const json_t *events = json_object_get(entry->record, "events");
-
-    row->time = entry->time;
-    row->host = recording->host;
-    row->tid = (uint32_t)json_integer_value(json_object_get(entry->record, "tid"));
-    row->pid = (uint32_t)json_number_value(json_object_get(entry->record, "pid")
-                                               ?: json_object_get(recording->header, "pid"));
-    row->inner_pid = (uint32_t)json_integer_value(json_object_get(entry->record, "ns_pid"));
-    row->labels = row->present = 0;
-    FOR_EACH (struct stream, stream, network->streams) {
-        const json_t *values =
-            stream->sends_rows ? json_object_get(events, stream->event->name) : NULL;
-
-        row->present |= (uint64_t)(values != NULL) << stream->event->index;
-        row->labels |= (uint64_t)json_is_true(json_object_get(values, "is"))
-                       << stream->event->index;
-    }
-    g_ptr_array_set_size(recording->decoded, 0);
-    FOR_EACH (struct cell_place, place, recording->places)
-        *cells++ = place->is_host
-                       ? datum_text(recording->host)
-                       : read_cell(recording, json_object_get(events, place->event->name), place);
 }
 
 /* False at the end, which a line that was cut short is too. */
@@ -200,20 +124,41 @@ static int64_t time_after_start(const struct recording *recording, double nanose
     return recording->delay_ns + (int64_t)CLAMP(nanoseconds, 0, (double)LATEST_NS);
 }
 
+static int64_t move_on(struct recording *recording, int64_t nanoseconds)
+{
+    return recording->time =
+               MAX(recording->time, recording->delay_ns + CLAMP(nanoseconds, 0, LATEST_NS));
+}
+
+static void report_damage(const struct recording *recording, const char *problem)
+{
+    report_error("%s:%zu: this recording is damaged: %s", recording->path, recording->line_number,
+                 problem);
+}
+
+static struct entry read_row(struct recording *recording, size_t length)
+{
+    g_autofree char *problem = row_decoder_take(recording->rows, recording->line, length);
+
+    if (problem)
+        report_damage(recording, problem);
+    return (struct entry){problem ? ENTRY_FAILED : ENTRY_ROW, recording,
+                          problem ? recording->time
+                                  : move_on(recording, row_decoder_time(recording->rows))};
+}
+
 static void classify(struct recording *recording, struct entry *entry)
 {
     const char *type = json_string_value(json_object_get(entry->record, "type")) ?: "";
-    const json_t *ns = json_object_get(entry->record, "ns");
 
     entry->kind = strcmp(type, "row") == 0    ? ENTRY_ROW
                   : strcmp(type, "loss") == 0 ? ENTRY_LOSS
                   : strcmp(type, "end") == 0  ? ENTRY_END
                                               : ENTRY_RECORD;
-    if (entry->kind != ENTRY_RECORD)
-        entry->time = recording->time =
-            MAX(recording->time, recording->delay_ns + CLAMP(json_integer_value(ns), 0, LATEST_NS));
-    else
+    if (entry->kind == ENTRY_RECORD)
         entry->line = g_strchomp(g_strdup(recording->line));
+    else
+        entry->time = move_on(recording, json_integer_value(json_object_get(entry->record, "ns")));
     if (strcmp(type, "violation") == 0)
         entry->time = time_after_start(
             recording, round(json_number_value(json_object_get(entry->record, "t")) * 1e6) * 1e3);
@@ -235,18 +180,21 @@ struct entry recording_read(struct recording *recording)
         recording->has_ended = true;
         return entry;
     }
+    if (g_str_has_prefix(recording->line, "{\"type\":\"row\""))
+        return read_row(recording, length);
     /* A violation's values may exceed jansson's integers, and only its names are needed here. */
-    bool is_ours = g_str_has_prefix(recording->line, "{\"type\":\"row\"") ||
-                   g_str_has_prefix(recording->line, "{\"type\":\"loss\"") ||
+    bool is_ours = g_str_has_prefix(recording->line, "{\"type\":\"loss\"") ||
                    g_str_has_prefix(recording->line, "{\"type\":\"end\"");
-    entry.record =
-        json_loadb(recording->line, length, is_ours ? 0 : JSON_DECODE_INT_AS_REAL, &error);
-    if (entry.record)
+
+    if ((entry.record =
+             json_loadb(recording->line, length, is_ours ? 0 : JSON_DECODE_INT_AS_REAL, &error)))
         classify(recording, &entry);
     else
-        report_error("%s:%zu: this recording is damaged: %s", recording->path,
-                     recording->line_number, error.text);
-    return entry;
+        report_damage(recording, error.text);
+    if (entry.kind != ENTRY_ROW)
+        return entry;
+    entry_clear(&entry);
+    return read_row(recording, length);
 }
 
 void entry_clear(struct entry *entry)

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "logs/cells.h"
+#include "logs/row_decoder.h"
 
 #define RECORDING_VERSION 1
 
@@ -26,8 +27,7 @@ struct recording {
     size_t line_size, line_number;
     json_t *header;
     int64_t time; /* of the last row, loss or end */
-    GArray *places;
-    GPtrArray *decoded; /* text that came as hex */
+    struct row_decoder *rows;
 };
 
 /* Whether the file starts as one does. Reads nothing from a pipe. */
@@ -45,7 +45,8 @@ bool recording_has_column(const struct recording *recording, const struct event 
                           const char *label);
 /* For `emit EVENT`. */
 void print_recorded_fields(const struct recording *recording, struct stream *stream);
-bool recording_find_cells(struct recording *recording, const GArray *requests);
+bool recording_find_cells(struct recording *recording, const struct network *network,
+                          const GArray *requests);
 
 enum entry_kind { ENTRY_ROW, ENTRY_LOSS, ENTRY_END, ENTRY_RECORD, ENTRY_NONE, ENTRY_FAILED };
 
@@ -63,6 +64,3 @@ struct entry {
 /* The caller clears the entry, which has no row yet. One end comes, even if none was written. */
 struct entry recording_read(struct recording *recording);
 void entry_clear(struct entry *entry);
-/* Sets the row's ids and labels, and a cell for each request. They last until the next call. */
-void recording_fill(const struct entry *entry, const struct network *network, struct row *row,
-                    struct datum *cells);

@@ -108,8 +108,7 @@ static bool split(const char *path, FILE *file, GPtrArray *recordings)
         if (!start)
             continue;
         last = KEEP_NEW(struct recording);
-        *last = (struct recording){path, .line_number = number, .header = header,
-                                   .decoded = g_ptr_array_new_with_free_func(g_free)};
+        *last = (struct recording){path, .line_number = number, .header = header};
         g_ptr_array_add(recordings, last);
         if (!read_header(last) || !open_at(last, file))
             return false;
@@ -140,5 +139,5 @@ void recording_close(struct recording *recording)
         fclose(recording->file);
     free(recording->line);
     json_decref(recording->header);
-    g_ptr_array_unref(recording->decoded);
+    row_decoder_free(recording->rows);
 }

@@ -50,7 +50,7 @@ static void put_value(struct sink *sink, guint number, struct datum value)
             json_put_datum(sink, key, value);
         return;
     }
-    /* JSON readers, ours too, hold no such integer. */
+    /* Many JSON readers hold no such integer. */
     snprintf(digits, sizeof(digits), "%lu", (uint64_t)value.integer);
     json_open(sink, key, '[');
     json_put_escaped(sink, NULL, digits);

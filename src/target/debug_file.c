@@ -13,8 +13,7 @@ struct debug_file {
     int fd;
     Elf *elf;
     Dwarf *dwarf;
-    bool tried_dwarf, has_debug_frame;
-    Dwarf_CFI *eh_frame;
+    bool tried_dwarf;
 };
 
 int open_regular_file(const char *path)
@@ -98,8 +97,6 @@ static struct debug_file *debug_of(struct module *module)
 
         if (!has_section(module->elf, ".debug_info"))
             find_separate_file(module, debug);
-        debug->has_debug_frame = has_section(debug->elf ?: module->elf, ".debug_frame");
-        debug->eh_frame = dwarf_getcfi_elf(module->elf);
     }
     return module->debug;
 }
@@ -119,22 +116,12 @@ Dwarf *module_dwarf(struct module *module)
     return debug->dwarf;
 }
 
-Dwarf_CFI *module_cfi(struct module *module, int which)
-{
-    struct debug_file *debug = debug_of(module);
-
-    if (which == 0)
-        return debug->eh_frame;
-    return debug->has_debug_frame ? dwarf_getcfi(module_dwarf(module)) : NULL;
-}
-
 void debug_file_close(struct module *module)
 {
     struct debug_file *debug = module->debug;
 
     if (!debug)
         return;
-    dwarf_cfi_end(debug->eh_frame);
     dwarf_end(debug->dwarf);
     if (debug->elf) {
         elf_end(debug->elf);

@@ -7,8 +7,6 @@
 Elf *module_debug_elf(struct module *module);
 /* NULL if there is none. */
 Dwarf *module_dwarf(struct module *module);
-/* Unwinding rules: 0 is .eh_frame, and 1 is .debug_frame. NULL if there are none. */
-Dwarf_CFI *module_cfi(struct module *module, int which);
 void debug_file_close(struct module *module);
 
 /* Refuses devices and pipes, whose very opening could block or act. -1 on failure. */

@@ -30,7 +30,7 @@ struct module {
     struct debug_file *debug;
     struct symbols *symbols;
     GArray *imports, *usdt_notes;
-    GArray *units;
+    GArray *units, *frame_entries;
     GArray *global_names, *slot_names;
 };
 
