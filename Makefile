@@ -72,7 +72,8 @@ unit-tests: $(UNIT_TESTS)
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
-bench-programs: $(BUILD)/examples/hidden/server $(BUILD)/tests/bench/call_loop $(BUILD)/tests/bench/empty_probe $(BUILD)/tests/bench/convergence
+bench-programs: $(BUILD)/examples/hidden/server \
+	$(addprefix $(BUILD)/tests/bench/,call_loop empty_probe convergence parse_json)
 
 $(BUILD)/tests/bench/call_loop $(BUILD)/examples/greeter $(BUILD)/examples/hidden/server: $(BUILD)/%: %.c
 	@mkdir -p $(@D)

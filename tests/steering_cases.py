@@ -1,4 +1,4 @@
-"""Responses and actions that must work alike on every kernel. Each case gives a command and a check.
+"""Responses and actions that work alike on every kernel. Each case gives a command and a check.
 
 With FULL=1, each runs at its full size everywhere.
 """

@@ -1,4 +1,4 @@
-"""Runs the named benchmarks, or all. Each checks its answers, and fails if it misses a target."""
+"""Prints the table, or runs the named parts. Each checks its answers; a missed target fails."""
 import subprocess
 import sys
 
@@ -7,20 +7,28 @@ import contracts
 import endurance
 import events
 import hidden
+import logs
+import programs
 import report
 import rules
 import steering
 import system
+import table
 from peers import BUILD
 
-BENCHMARKS = {
+TABLE = {
     "contracts": contracts.run,
     "events": events.run,
+    "system": system.run,
+    "steering": steering.run,
+    "programs": programs.run,
+    "logs": logs.run,
     "rules": rules.run,
     "hidden": hidden.run,
-    "steering": steering.run,
     "report": report.run,
-    "system": system.run,
+}
+# These give False on failure.
+OTHERS = {
     "convergence": lambda: subprocess.run(BUILD / "tests/bench/convergence").returncode == 0,
     "bounds": bounds.run,
     "soak": endurance.soak,
@@ -31,9 +39,9 @@ BENCHMARKS = {
 def run(word):
     """NAME, or NAME=NUMBER."""
     name, *numbers = word.split("=")
-    return BENCHMARKS[name](*map(int, numbers))
+    return (TABLE | OTHERS)[name](*map(int, numbers)) is not False
 
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
-    sys.exit(0 if all([run(word) for word in sys.argv[1:] or BENCHMARKS]) else 1)
+    sys.exit(0 if all([run(word) for word in sys.argv[1:] or TABLE]) and not table.misses else 1)

@@ -1,4 +1,5 @@
 /* For each line "WORK COUNT", makes that many calls and prints the ns per call. */
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +44,30 @@ __attribute__((noinline)) static void copy_to_callers_stack(long count)
     for (int i = 0; i < SLOTS; i++)
         places[i] = buffer;
     copy_to(places, count);
+}
+
+static void copy_long(long count)
+{
+    static char source[4096], destination[sizeof(source)];
+
+    memset(source, 'x', sizeof(source) - 1);
+    for (long i = 0; i < count; i++)
+        strcpy(destination, source);
+}
+
+static void *copy_in_thread(void *count)
+{
+    copy_to_own_stack(*(long *)count);
+    return NULL;
+}
+
+static void copy_in_two_threads(long count)
+{
+    pthread_t other;
+
+    pthread_create(&other, NULL, copy_in_thread, &count);
+    copy_to_own_stack(count);
+    pthread_join(other, NULL);
 }
 
 /* The kernel emulates the first instruction of one, and only the third of the other. */
@@ -150,6 +175,8 @@ int main()
             call(*place == 'w' ? write_watched : await_action, count, 1000);
         else if (strcmp(place, "stack") == 0)
             copy_to_own_stack(count);
+        else if (strcmp(place, "long") == 0 || strcmp(place, "threads") == 0)
+            (*place == 'l' ? copy_long : copy_in_two_threads)(count);
         else if (strcmp(place, "caller") == 0)
             copy_to_callers_stack(count);
         else if (strcmp(place, "global") == 0)

@@ -6,10 +6,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from peers import BUILD, verdict
-from rules import ROWS, seconds
+from peers import BUILD, CONTRACE, race, summary_in
+from rules import MAWK, ROWS
+from table import row, section
 
-ROUNDS = 5
 EXAMPLES = BUILD.parent / "examples/hidden"
 MODEL = "model mood { label state; observe amount cut 100, 500 }\n"
 MOVES = {"B": [0.96, 0.03, 0.01], "T": [0.1, 0.85, 0.05], "S": [0.15, 0.05, 0.8]}
@@ -35,28 +35,28 @@ def write_log(path, count):
 
 
 def contrace(*arguments):
-    return [BUILD / "contrace", *arguments]
+    return [CONTRACE, *arguments]
 
 
 def rule(condition, name, window):
     return f"event e = row when {condition.format(name)}; rule r = too_close(e, {window}s)"
 
 
-def race(folder, log, rows, condition, window):
+def compare(folder, log, rows, condition, window):
     """Nanoseconds a row, without and with hidden state."""
     plain = contrace("replay", "-e", rule(condition, "state", window), log)
     hidden = contrace(
         "replay", "-e", MODEL + rule(condition, "mood", window), "--model", folder / "m", log
     )
     outputs = folder / "plain", folder / "hidden"
-    rounds = [list(map(seconds, (plain, hidden), outputs)) for _ in range(ROUNDS)]
-    certain, likely = (json.loads(path.read_text().splitlines()[-1]) for path in outputs)
+    costs = race([plain, hidden], outputs, 3)
+    certain, likely = map(summary_in, outputs)
     times = [
         t for t, size, state in rows if state == "S" and (size > 500 or "500" not in condition)
     ]
     assert certain["flags"] == sum(b - a < window for a, b in zip(times, times[1:]))
     assert 0.5 < likely["flags"] / certain["flags"] < 1.5 and not likely["lost"]
-    return [statistics.median(column) / len(rows) * 1e9 for column in zip(*rounds)]
+    return [seconds / len(rows) * 1e9 for seconds in costs]
 
 
 def on_logs(folder):
@@ -64,18 +64,13 @@ def on_logs(folder):
     rows = {count: write_log(path, count) for count, path in logs.items()}
     for name, flags in (("Baum-Welch", ["--states", "3"]), ("counting", [])):
         learn = contrace("learn", "-e", MODEL, "-o", folder / "m", *flags, logs[ROWS])
-        print(f"learn by {name}, {ROWS} rows: {seconds(learn, '/dev/null'):.2f} s")
-    print(f"{'too_close, ns a row':34}{'window':>8}{'plain':>8}{'hidden':>8}{'ratio':>8}")
-    costs = []
+        ours, mawk = race([learn, [*MAWK, logs[ROWS]]], [folder / "learnt", "/dev/null"], 3)
+        assert json.loads((folder / "learnt").read_text().splitlines()[0])["rows"] == ROWS
+        row(f"`learn` by {name}, for each row", "ns", ours * 1e9 / ROWS, "mawk", mawk * 1e9 / ROWS)
     for condition, window, count in CASES:
-        costs.append(race(folder, logs[count], rows[count], condition, window))
-        plain, hidden = costs[-1]
-        print(
-            f"{condition.format('mood'):34}{window:8}{plain:8.0f}{hidden:8.0f}{hidden / plain:8.1f}"
-        )
-    is_met = costs[0][1] <= min(500, 4 * costs[0][0])
-    print("The first at 2 million rows a second, and 4 times the plain rule:", verdict(is_met))
-    return is_met
+        plain, hidden = compare(folder, logs[count], rows[count], condition, window)
+        work = f"`too_close` on `{condition.format('mood')}`, window of {window} rows"
+        row(work, "ns", hidden, "the state in a column", plain, 4)
 
 
 def intrusion_detector(folder):
@@ -90,11 +85,12 @@ def intrusion_detector(folder):
     watched = contrace(*detector, "--model", folder / "habit", *server)
     rounds = [(int(output(server[1:])), int(output(watched))) for _ in range(11)]
     alone, traced = map(statistics.median, zip(*rounds))
-    print(f"server: {alone} requests a second, {traced} under the intrusion detector:", end=" ")
-    print(f"{100 * (1 - traced / alone):.1f}% fewer")
+    work = "A request to the example server, under the intrusion detector"
+    row(work, "µs", 1e6 / traced, "untraced", 1e6 / alone)
 
 
 def run():
+    section("Hidden state")
     with tempfile.TemporaryDirectory() as folder:
+        on_logs(Path(folder))
         intrusion_detector(Path(folder))
-        return on_logs(Path(folder))

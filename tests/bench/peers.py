@@ -16,8 +16,9 @@ import time
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
+CONTRACE = BUILD / "contrace"
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
-ROUNDS = 21
+ROUNDS = 11
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 
 
@@ -39,7 +40,9 @@ class Target:
         os.sched_setaffinity(self.process.pid, [max(os.sched_getaffinity(0))])
 
     def time(self, work, calls):
-        self.calls += calls
+        if work == "threads":
+            os.sched_setaffinity(self.process.pid, os.sched_getaffinity(0))
+        self.calls += calls * (2 if work == "threads" else 1)
         print(work, calls, file=self.process.stdin, flush=True)
         return float(self.process.stdout.readline())
 
@@ -67,13 +70,16 @@ def median_costs(targets, work, calls, rest=0):
 
 def start_contrace(cleanup, target, *options):
     """The tracer, and its `ready` record."""
-    tracer = start(
-        cleanup, BUILD / "contrace", "-p", target.pid, *options, stderr=subprocess.DEVNULL
-    )
+    tracer = start(cleanup, CONTRACE, "-p", str(target.pid), *options, stderr=subprocess.DEVNULL)
     return tracer, json.loads(tracer.stdout.readline())
 
 
-def start_bpftrace(cleanup, target, file, entry, action, *options, **popen_options):
+def start_empty_probe(cleanup, target, file, offset):
+    probe = start(cleanup, BUILD / "tests/bench/empty_probe", target.pid, file, offset)
+    assert probe.stdout.readline() == "ready\n"
+
+
+def start_bpftrace(cleanup, target, file, entry, action, *options, kind="uprobe"):
     tracer = start(
         cleanup,
         "bpftrace",
@@ -83,9 +89,8 @@ def start_bpftrace(cleanup, target, file, entry, action, *options, **popen_optio
         "-p",
         target.pid,
         "-e",
-        f"uprobe:{file}:{entry} {{ {action} }}",
+        f"{kind}:{file}:{entry} {{ {action} }}",
         stderr=subprocess.DEVNULL,
-        **popen_options,
     )
     target.await_breakpoint(file, int(entry, 16))
     return tracer
@@ -94,6 +99,28 @@ def start_bpftrace(cleanup, target, file, entry, action, *options, **popen_optio
 def stop(process):
     process.send_signal(signal.SIGINT)
     return process.communicate()[0]
+
+
+def summary_of(tracer):
+    return json.loads(stop(tracer).splitlines()[-1])
+
+
+def seconds(command, output="/dev/null"):
+    with open(output, "wb") as sink:
+        began = time.perf_counter()
+        done = subprocess.run(command, stdout=sink, stderr=subprocess.PIPE)
+    assert done.returncode in (0, 1), done
+    return time.perf_counter() - began
+
+
+def race(commands, outputs, rounds=5):
+    """The median seconds of each command. They take turns."""
+    times = [list(map(seconds, commands, outputs)) for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*times)]
+
+
+def summary_in(output):
+    return json.loads(Path(output).read_bytes().rsplit(b"\n", 2)[-2])
 
 
 def peak_megabytes(process):

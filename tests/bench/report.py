@@ -1,17 +1,17 @@
 """`report` on a million rows: its time against `replay`, the page's size, and the time to open."""
-import json
 import random
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from peers import BUILD, verdict
-from rules import LABELS, LIBRARY, seconds
+from browser import chromium
+from peers import CONTRACE, race, summary_in
+from rules import LABELS, LIBRARY
+from table import row, section
 
 ROWS = 1_000_000
-ROUNDS = 5
+ROUNDS = 3
 LEAK = "rule r = no_response(P, Q, 1000s) per key"
 WHOLE_LIBRARY = "\n".join(
     f"rule r{i} = {rule.format(T=10, half=5)}" for i, rule in enumerate(LIBRARY)
@@ -35,10 +35,6 @@ def write_log(path, keys, length):
         )
 
 
-def summary_in(output):
-    return json.loads(output.read_bytes().rsplit(b"\n", 2)[-2])
-
-
 def time_to_open(tab, page):
     """Until the first rule's first flag has been drawn in all three views."""
     tab.get("about:blank")
@@ -55,25 +51,20 @@ def measure(tab, folder, name, rules, keys, length):
     log, page, outputs = folder / "log.csv", folder / "audit.html", [folder / "a", folder / "b"]
     write_log(log, keys, length)
     commands = [
-        [BUILD / "contrace", *command, "-e", LABELS + rules, log]
+        [CONTRACE, *command, "-e", LABELS + rules, log]
         for command in (["replay"], ["report", "-o", page])
     ]
-    rounds = [list(map(seconds, commands, outputs)) for _ in range(ROUNDS)]
+    replay, report = race(commands, outputs, ROUNDS)
     assert summary_in(outputs[0]) == summary_in(outputs[1])
-    replay, report = map(statistics.median, zip(*rounds))
     opening = statistics.median(time_to_open(tab, page) for _ in range(ROUNDS))
-    print(
-        f"{name:30}{summary_in(outputs[0])['flags']:10}{replay:8.2f}{report:8.2f}"
-        f"{report / replay:7.1f}{page.stat().st_size / 1e6:7.1f}{opening:7.2f}"
-        f"  {verdict(opening < 2)}"
+    row(name, "s", report, "`replay`", replay)
+    row(
+        f"… opening its page of {page.stat().st_size / 1e6:.1f} MB", "s", opening, "the limit", 2, 1
     )
-    return opening < 2
 
 
 def run():
-    sys.path.append(str(Path(__file__).parents[1]))
-    from browser import chromium
-
-    print(f"{'seconds':30}{'flags':>10}{'replay':>8}{'report':>8}{'ratio':>7}{'MB':>7}{'open':>7}")
+    section(f"Reports on {ROWS:,} rows")
     with tempfile.TemporaryDirectory() as folder, chromium() as tab:
-        return all([measure(tab, Path(folder), *case) for case in CASES])
+        for case in CASES:
+            measure(tab, Path(folder), *case)

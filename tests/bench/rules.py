@@ -1,17 +1,18 @@
-"""Rules on logs: against mawk, and as windows and the number of keys grow."""
+"""Each rule of the library beside mawk, and as its window and the number of keys grow."""
+import itertools
 import json
 import random
-import statistics
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-from peers import BUILD
+import rule_oracle
+from peers import CONTRACE, race, summary_in
+from table import row, section
+from traces import Row
 
-ROWS = 2_000_000
+ROWS = 1_000_000
 MANY_KEYS = 1_000_000
-ROUNDS = 9
+CHECKED = 150  # rows
 MAWK = ["mawk", "-F,", "{n+=$2}"]
 LABELS = "".join(f"event {name} = row when kind == {i}\n" for i, name in enumerate("PQRE"))
 LIBRARY = [
@@ -40,16 +41,8 @@ def write(path, header, rows):
     return path
 
 
-def seconds(command, output):
-    with open(output, "wb") as sink:
-        began = time.perf_counter()
-        status = subprocess.run(command, stdout=sink).returncode
-    assert status in (0, 1), command
-    return time.perf_counter() - began
-
-
 def replay(text, log):
-    return [BUILD / "contrace", "replay", "--table-size", "2000000", "-e", text, log]
+    return [CONTRACE, "replay", "--table-size", "2000000", "-e", text, log]
 
 
 def unanswered(rows, limit):
@@ -62,62 +55,51 @@ def unanswered(rows, limit):
     return count
 
 
-def race(name, text, log, flags):
-    output = log.with_suffix(".out")
-    rounds = [
-        (seconds([*MAWK, log], output), seconds(replay(text, log), output)) for _ in range(ROUNDS)
-    ]
-    assert json.loads(output.read_text().splitlines()[-1])["flags"] == flags
-    peer, ours = map(statistics.median, zip(*rounds))
-    print(f"{name}: {ours * 1000:.0f} ms, mawk {peer * 1000:.0f} ms, ratio {ours / peer:.2f}")
-    return ours / peer
+def write_keyed(folder, rng, keys):
+    """Keys of one length, so that all such logs take as long to parse."""
+    rows = [(rng.randrange(4), MANY_KEYS + rng.randrange(keys)) for _ in range(ROWS)]
+    return rows, write(folder / f"{keys}.csv", "time,kind,key", rows)
 
 
-def against_mawk(folder, rng):
-    pulses = [(int(rng.random() < 0.1), int(rng.random() < 0.1)) for _ in range(ROWS)]
-    ratio = race(
-        "no_response, a tenth of the rows P and a tenth Q",
-        "event P = row when p == 1; event Q = row when q == 1; rule r = no_response(P, Q, 50s)",
-        write(folder / "pulses.csv", "time,p,q", pulses),
-        unanswered([(p, q, 0) for p, q in pulses], 50),
-    )
-    calls = [(rng.randrange(2), rng.randrange(100)) for _ in range(ROWS)]
-    race(
-        "no_response per key, every row P or Q, 100 keys",
-        LABELS + "rule r = no_response(P, Q, 1000s) per key",
-        write(folder / "calls.csv", "time,kind,key", calls),
-        unanswered([(kind == 0, kind == 1, key) for kind, key in calls], 1000),
-    )
-    return ratio <= 0.8
+def expected_points(rows):
+    """Where each narrow rule flags at the start of the log, by brute force."""
+    start = [Row("PQRE"[kind], time, "") for time, (kind, _) in enumerate(rows[: 2 * CHECKED])]
+    found = {}
+    for count in (3, 5, 10):
+        found |= rule_oracle.expected(start, count, 10, 5, 10)
+    return found
 
 
-def growth(folder, rng):
-    def log(keys):
-        """Keys of one length, so that both logs take as long to parse."""
-        rows = ((rng.randrange(4), MANY_KEYS + rng.randrange(keys)) for _ in range(ROWS))
-        return write(folder / f"{keys}.csv", "time,kind,key", rows)
-
-    def cost(rule, window, path, per):
-        text = f"{LABELS}rule r = {rule.format(T=window, half=window // 2)} {per}"
-        return min(seconds(replay(text, path), "/dev/null") for _ in range(3)) / ROWS * 1e9
-
-    few, many, is_flat = log(10), log(MANY_KEYS), True
-    print(f"{'ns a row':22}{'window 10':>12}{'100,000':>10}{'10 keys':>10}{'a million':>10}")
-    for rule in LIBRARY:
-        narrow, wide = (cost(rule, window, few, "") for window in (10, 100_000))
-        # That rule flags each key in each period. These periods give both logs about 650,000 flags.
-        windows = (30, ROWS // 2) if "too_few_per_period" in rule else (100, 100)
-        small, large = (cost(rule, *case, "per key") for case in zip(windows, (few, many)))
-        print(f"{rule.split('(')[0]:22}{narrow:12.0f}{wide:10.0f}{small:10.0f}{large:10.0f}")
-        is_flat &= wide < 2 * narrow and large < 2 * small
-    small, large = (
-        seconds(["mawk", "-F,", "{n[$3]++}", path], "/dev/null") for path in (few, many)
-    )
-    print(f"{'mawk, counting by key':44}{small / ROWS * 1e9:10.0f}{large / ROWS * 1e9:10.0f}")
-    return is_flat
+def check(expected, outputs):
+    with open(outputs[0]) as lines:
+        records = [json.loads(line) for line in itertools.islice(lines, 2 * CHECKED)]
+    found = {r.get("row", f"t{r['t']:.0f}") for r in records if r["type"] == "flag"}
+    early = {*range(CHECKED), *(f"t{time}" for time in range(CHECKED))}
+    assert found & early == expected & early
+    assert all((s["rows"], s["lost"]) == (ROWS, 0) for s in map(summary_in, outputs))
 
 
 def run():
+    section(f"Rules, for each of {ROWS:,} rows of CSV")
     rng = random.Random(1)
-    with tempfile.TemporaryDirectory() as folder:
-        return all([against_mawk(Path(folder), rng), growth(Path(folder), rng)])
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (rows, few), (_, many) = (write_keyed(folder, rng, keys) for keys in (100, MANY_KEYS))
+        outputs = [folder / str(i) for i in range(4)]
+        expected = expected_points(rows)
+        by_key = ["mawk", "-F,", "{n[$3]++}", many]
+        (mawk_by_key,) = race([by_key], outputs, 3)
+        for rule in LIBRARY:
+            # That rule flags each key in each period, so with many keys it gets two periods.
+            period = ROWS // 2 if "too_few_per_period" in rule else 100
+            narrow, wide, keyed = (
+                f"{LABELS}rule r = {rule.format(T=window, half=window // 2)} {per}"
+                for window, per in ((10, ""), (100_000, ""), (period, "per key"))
+            )
+            commands = [replay(narrow, few), replay(wide, few), replay(keyed, many), [*MAWK, few]]
+            costs = [seconds * 1e9 / ROWS for seconds in race(commands, outputs, 3)]
+            check(expected[rule.format(T=10, half=5)], outputs[:3])
+            label = f"`{rule.split('(')[0]}`"
+            row(label, "ns", costs[0], "mawk", costs[3])
+            row("… with a window of 100,000 rows", "ns", costs[1], "10 rows", costs[0], 2)
+            row("… with a million keys", "ns", costs[2], "mawk by key", mawk_by_key * 1e9 / ROWS)

@@ -4,7 +4,8 @@ import json
 import statistics
 import tempfile
 
-from peers import BUILD, Target, median_costs, start, start_contrace, stop, verdict
+from peers import Target, median_costs, start_contrace, start_empty_probe, stop, summary_of
+from table import row, section
 
 ALARM = """event asked = call starts_with_mov(unsigned long n)
     alarm wanted = asked { invoke change(asked.n) }
@@ -24,65 +25,47 @@ def idle_points(cleanup):
     _, ready = start_contrace(cleanup, targets["call"], "-e", ALARM + ACTIONS["set, before call"])
     start_contrace(cleanup, targets["write"], "-e", ALARM + ACTIONS["set, before write"])
     (offset,) = [p["offset"] for p in ready["probes"] if p["function"] == "starts_with_push"]
-    empty = targets["empty"]
-    probe = start(cleanup, BUILD / "tests/bench/empty_probe", empty.pid, empty.program, offset)
-    assert probe.stdout.readline() == "ready\n"
-    all_met = True
-    print("idle point, ns a pass   contrace     floor   ratio")
+    start_empty_probe(cleanup, targets["empty"], targets["empty"].program, offset)
     for name, work, floor, count in (
-        ("call", "push", "empty", 20000),
-        ("write", "write", "untraced", 2000000),
+        ("call", "push", "empty", 40000),
+        ("write", "write", "untraced", 20000000),
     ):
         pair = {key: targets[key] for key in (name, floor)}
         cost = median_costs(pair, work, dict.fromkeys(pair, count))
-        ratio = cost[name] / cost[floor]
-        all_met &= (is_met := ratio <= 1.05)
-        print(
-            f"  before {name:<13} {cost[name]:9.1f} {cost[floor]:9.1f} {ratio:7.2f}"
-            f"  {verdict(is_met)}"
-        )
-    return all_met
+        peer = "empty probe" if floor == "empty" else floor
+        row(f"An idle `before {name}`", "ns", cost[name], peer, cost[floor], 1.05)
 
 
-def delays(cleanup, action):
+def delay(cleanup, action):
     target = Target(cleanup)
     tracer, _ = start_contrace(cleanup, target, "-e", ALARM + action)
     target.time("steer", INVOCATIONS)
     records = [json.loads(line) for line in stop(tracer).splitlines()]
     assert records[-1]["actions"] == {"applied": INVOCATIONS}, records[-1]
-    return sorted(record["delay"] * 1e6 for record in records if record["type"] == "action")
+    return statistics.median(r["delay"] * 1e6 for r in records if r["type"] == "action")
 
 
 def responses(cleanup):
-    """Microseconds a violating call, with each response that lets the target go on."""
     folder = cleanup.enter_context(tempfile.TemporaryDirectory())
     counts = {"log": 1000, "skip": 1000, "core": 5}
     targets = {name: Target(cleanup) for name in counts}
     text = "contract strcpy { pre strlen(src) < 2; on skip return dst }"
-    options = ["-e", text, "-o", "-", "--core-dir", folder, "--max-cores", "1000"]
+    options = ["-e", text, "--core-dir", folder, "--max-cores", "1000"]
     tracers = {
         name: start_contrace(cleanup, targets[name], *options, "--on-violation", name)[0]
         for name in counts
     }
     cost = median_costs(targets, "stack", counts)
     for name in ("skip", "core"):
-        summary = json.loads(stop(tracers[name]).splitlines()[-1])
-        assert summary["responses"] == {name: {"applied": targets[name].calls}}, summary
-    print("a violating call, us: " + ", ".join(f"{name} {cost[name] / 1e3:.1f}" for name in cost))
+        assert summary_of(tracers[name])["responses"] == {name: {"applied": targets[name].calls}}
+        row(f"A violation with `{name}`", "µs", cost[name] / 1e3, "`log`", cost["log"] / 1e3)
 
 
 def run():
-    with contextlib.ExitStack() as cleanup:
-        all_met = idle_points(cleanup)
-    print("\nalarm to applied, us      median      90th")
+    section("Responses and steering")
+    for part in (idle_points, responses):
+        with contextlib.ExitStack() as cleanup:
+            part(cleanup)
     for label, action in ACTIONS.items():
         with contextlib.ExitStack() as cleanup:
-            found = delays(cleanup, action)
-        all_met &= (is_met := statistics.median(found) < 1000)
-        print(
-            f"  {label:<20} {statistics.median(found):9.0f} {found[len(found) * 9 // 10]:9.0f}"
-            f"  {verdict(is_met)}"
-        )
-    with contextlib.ExitStack() as cleanup:
-        responses(cleanup)
-    return all_met
+            row(f"Alarm to applied: {label}", "µs", delay(cleanup, action), "the limit", 1000, 1)

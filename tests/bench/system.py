@@ -5,7 +5,8 @@ import statistics
 import subprocess
 import time
 
-from peers import BUILD, Target, start, start_contrace, stop, verdict
+from peers import CONTRACE, Target, start, start_contrace, stop
+from table import row, section
 
 CALLS = 200_000
 POINTS = {
@@ -59,18 +60,14 @@ def race(cleanup, work):
     targets = Target(cleanup), Target(cleanup)
     rounds = [
         [
-            *costs(targets[:1], work),
             *under_contrace(cleanup, targets, work),
             *under_bpftrace(cleanup, targets, work),
         ]
         for _ in range(5)
     ]
-    medians = alone, ours, our_other, theirs, their_other = list(
-        map(statistics.median, zip(*rounds))
-    )
-    print(f"  {work:12}" + "".join(f"{cost:10.0f}" for cost in medians), end="")
-    print(f"{ours / theirs:8.2f}  {verdict(ours <= 1.1 * theirs)}")
-    return ours <= 1.1 * theirs
+    ours, our_other, theirs, their_other = map(statistics.median, zip(*rounds))
+    row(f"Counting `{POINTS[work][0]}`", "ns", ours, "bpftrace", theirs, 1)
+    row("The same call in a process that is not traced", "ns", our_other, "bpftrace", their_other)
 
 
 def outsiders(cleanup):
@@ -83,9 +80,8 @@ def outsiders(cleanup):
         tracer, _ = start_contrace(cleanup, target, "-e", f"event e = call {text}")
         (beside,) = costs([other], work)
         stop(tracer)
-        print(
-            f"  an outsider's {work} call: {alone:.1f} ns, and {beside:.1f} while {text} is traced"
-        )
+        name = "strcpy" if work == "stack" else work
+        row(f"Another process's {name}, while `{text}` is traced", "ns", beside, "untraced", alone)
 
 
 def following():
@@ -98,18 +94,18 @@ def following():
         began, ended = map(float, output.split())
         return (ended - began) / 300
 
-    tracer = [BUILD / "contrace", "-o", "/dev/null", "--heap", "inspect", "strcpy", "--"]
+    tracer = [CONTRACE, "-o", "/dev/null", "--heap", "inspect", "strcpy", "--"]
     for name, script in ("fork", "(:)"), ("fork and exec", "/bin/true"):
         alone, traced = (
             statistics.median(seconds(script, *words) for _ in range(3)) for words in ([], tracer)
         )
-        print(f"  {name}: {alone * 1e6:.0f} us untraced, {traced * 1e6:.0f} us when followed")
+        row(f"A {name} in bash, followed", "µs", traced * 1e6, "untraced", alone * 1e6)
 
 
 def run():
-    print("\nns a call       untraced  contrace  outsider  bpftrace  outsider   ratio")
+    section("The whole system")
     with contextlib.ExitStack() as cleanup:
-        is_met = all([race(cleanup, work) for work in POINTS])
+        for work in POINTS:
+            race(cleanup, work)
         outsiders(cleanup)
     following()
-    return is_met
