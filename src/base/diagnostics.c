@@ -6,6 +6,13 @@
 void append_printable(GString *out, const char *text, size_t length)
 {
     for (const char *at = text, *end = text + length; at < end;) {
+        const char *plain = at;
+
+        while (at < end && g_ascii_isprint(*at))
+            at++;
+        append_bytes(out, plain, at - plain);
+        if (at == end)
+            break;
         gunichar character = g_utf8_get_char_validated(at, end - at);
 
         if (g_unichar_validate(character) && g_unichar_isprint(character)) {

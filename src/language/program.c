@@ -61,6 +61,21 @@ static unsigned responses_of(const struct program *program, const struct contrac
     return contract->checks->len ? contract->responses.chosen ?: program->default_responses : 0;
 }
 
+/* Then it needs no signature, which in libc would mean unpacking all of its debug information. */
+static bool is_only_counted(const struct network *network, const struct event *event)
+{
+    const struct stream *stream = event ? stream_of(network, event) : NULL;
+
+    if (!stream || event->condition || event->fields->len || stream->columns->len ||
+        stream->emits_all_fields || stream->sample_rate)
+        return false;
+    FOR_EACH_POINTER (const struct measure, measure, network->measures)
+        if (has_label(measure->events, event->index) &&
+            (measure->value || measure->keys->len || measure->update.guard))
+            return false;
+    return true;
+}
+
 /* The contract's own signature, else the built-in contract's, else the one in DWARF. */
 static void choose_signature(struct compiler *compiler, const struct contract *contract)
 {
@@ -74,7 +89,9 @@ static void choose_signature(struct compiler *compiler, const struct contract *c
     needs_result &= !contract->is_built_in;
 
     const struct signature *found = NULL;
-    if (!chosen || (needs_result && !chosen->result) || contract->point.kind != POINT_FUNCTION) {
+    if (contract->point.kind != POINT_FUNCTION ||
+        ((!chosen || (needs_result && !chosen->result)) &&
+         !is_only_counted(compiler->program->network, contract->event))) {
         found = environment ? environment->signature(environment) : NULL;
         if (!found && contract->point.name && contract->point.kind == POINT_FUNCTION)
             found = library_signature(contract->point.name);

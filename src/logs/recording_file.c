@@ -54,7 +54,7 @@ static FILE *open_seekable(const char *path)
 /* After a recording that was cut short, the next one's header starts in mid-line. */
 static const char *find_header(const char *line, size_t length, json_t **header)
 {
-    const char *start = strstr(line, MAGIC);
+    const char *start = memmem(line, length, MAGIC, strlen(MAGIC));
 
     *header = start && line[length - 1] == '\n'
                   ? json_loadb(start, line + length - start, JSON_DECODE_INT_AS_REAL, NULL)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "logs/json_walk.h"
+#include "logs/numbers.h"
 
 #define SEPARATOR "\n"
 
@@ -59,7 +60,7 @@ static void keep_member(void *context, int slot, enum member_kind kind, const ch
     *ELEMENT(struct member_text, decoder->members, slot) =
         (struct member_text){kind, decoder->text->len};
     append_bytes(decoder->text, text, kind == MEMBER_OBJECT ? 0 : length);
-    append_bytes(decoder->text, "", 1);
+    g_string_append_c(decoder->text, '\0');
 }
 
 struct row_decoder *row_decoder_new(const struct network *network, uint32_t pid, const char *host)
@@ -150,7 +151,11 @@ static char *text_in(const struct row_decoder *decoder, int slot)
 
 static int64_t integer_in(const struct row_decoder *decoder, int slot)
 {
-    return strtoll(text_in(decoder, slot), NULL, 10);
+    struct decimal number;
+
+    return read_plain_number(text_in(decoder, slot), &number) && number.is_whole
+               ? (int64_t)number.digits
+               : strtoll(text_in(decoder, slot), NULL, 10);
 }
 
 int64_t row_decoder_time(const struct row_decoder *decoder)

@@ -1,7 +1,10 @@
 #include "monitors/tally.h"
 
+#define INDEXED_FROM 32
+
 struct tally {
     GTree *entries;
+    GHashTable *index; /* of the same, once a search of the tree takes longer */
     uint64_t total;
     const struct tally_entry *leader;
     bool leader_is_tied;
@@ -31,6 +34,7 @@ struct tally *tally_new()
 
 void tally_free(struct tally *tally)
 {
+    g_clear_pointer(&tally->index, g_hash_table_unref);
     g_tree_unref(tally->entries);
     g_free(tally);
 }
@@ -49,17 +53,38 @@ static void note_least(struct tally *tally, uint64_t count)
     tally->letters_at_least += count == tally->least_count;
 }
 
+static gboolean are_same_letters(const void *a, const void *b)
+{
+    return datum_compare(a, b) == 0;
+}
+
+static struct tally_entry *add_letter(struct tally *tally, struct datum letter)
+{
+    struct tally_entry *entry =
+        g_memdup2(&(struct tally_entry){datum_copy(letter), 0}, sizeof(*entry));
+
+    g_tree_insert(tally->entries, entry, entry);
+    if (tally->index) {
+        g_hash_table_add(tally->index, entry);
+    } else if (tally_letters(tally) == INDEXED_FROM) {
+        tally->index = g_hash_table_new((GHashFunc)datum_hash, are_same_letters);
+        for (GTreeNode *node = g_tree_node_first(tally->entries); node;
+             node = g_tree_node_next(node))
+            g_hash_table_add(tally->index, entry_of(node));
+    }
+    return entry;
+}
+
 bool tally_add(struct tally *tally, struct datum letter, uint64_t count, bool may_grow)
 {
-    struct tally_entry *entry = g_tree_lookup(tally->entries, &letter);
+    struct tally_entry *entry = tally->index ? g_hash_table_lookup(tally->index, &letter)
+                                             : g_tree_lookup(tally->entries, &letter);
     bool is_new = !entry;
 
     if (is_new && !may_grow)
         return true;
-    if (is_new) {
-        entry = g_memdup2(&(struct tally_entry){datum_copy(letter), 0}, sizeof(*entry));
-        g_tree_insert(tally->entries, entry, entry);
-    }
+    if (is_new)
+        entry = add_letter(tally, letter);
     if (tally->letters_at_least && is_new)
         note_least(tally, count);
     else if (tally->letters_at_least)

@@ -35,7 +35,10 @@ void text_put_datum(struct sink *sink, struct datum datum)
 
 void text_put_time(struct sink *sink, int64_t time)
 {
-    text_put(sink, FAINT, "%11.6f  ", (double)(time - sink->start_ns) / 1e9);
+    int64_t microseconds = (MAX(time - sink->start_ns, 0) + 500) / 1000;
+
+    text_put(sink, FAINT, "%4ld.%06ld  ", microseconds / G_USEC_PER_SEC,
+             microseconds % G_USEC_PER_SEC);
 }
 
 void text_write_event(struct sink *sink, const struct stream *stream,
@@ -46,7 +49,9 @@ void text_write_event(struct sink *sink, const struct stream *stream,
     text_put(sink, FAINT, "%-7lu ", row->tid ?: row->number);
     text_put(sink, PLACE, "%s", stream->event->name);
     FOR_EACH (unsigned, column, stream->printed) {
-        text_put(sink, PLAIN, " %s=", ELEMENT(struct column, stream->columns, *column)->label);
+        append_bytes(sink->record, " ", 1);
+        text_put(sink, PLAIN, "%s", ELEMENT(struct column, stream->columns, *column)->label);
+        append_bytes(sink->record, "=", 1);
         text_put_datum(sink, row->columns[stream->event->index][*column]);
     }
     text_end_line(sink);

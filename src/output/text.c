@@ -9,10 +9,13 @@ void text_put(struct sink *sink, enum style style, const char *format, ...)
     static const char *const codes[] = {[STRONG] = "1",   [FAINT] = "2", [ALARM] = "1;31",
                                         [CAUTION] = "33", [GOOD] = "32", [PLACE] = "36"};
     bool is_styled = sink->has_colour && style != PLAIN;
+    bool is_bare =
+        strcmp(format, "%s") == 0; /* most of a flood of events, and no work for printf */
     va_list values;
 
     va_start(values, format);
-    g_autofree char *text = g_strdup_vprintf(format, values);
+    g_autofree char *formatted = is_bare ? NULL : g_strdup_vprintf(format, values);
+    const char *text = formatted ?: va_arg(values, const char *);
     va_end(values);
     if (is_styled)
         g_string_append_printf(sink->record, "\033[%sm", codes[style]);

@@ -1,6 +1,7 @@
 """What an idle steering point costs, the delay from an alarm to its action, and a skipped call."""
 import contextlib
 import json
+import os
 import statistics
 import tempfile
 
@@ -39,6 +40,7 @@ def idle_points(cleanup):
 def delay(cleanup, action):
     target = Target(cleanup)
     tracer, _ = start_contrace(cleanup, target, "-e", ALARM + action)
+    os.sched_setaffinity(target.process.pid, os.sched_getaffinity(0))
     target.time("steer", INVOCATIONS)
     records = [json.loads(line) for line in stop(tracer).splitlines()]
     assert records[-1]["actions"] == {"applied": INVOCATIONS}, records[-1]
