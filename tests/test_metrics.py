@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from letters import NOTE, Call, play, program
 from prometheus import ALERTS, fetch, node_exporter, prometheus, promtool
+from steering_cases import SHORT, victims
 from support import CONTRACE, TIMEOUT, assert_refused, contrace, eventually, started
 
 STATISTICS = (
@@ -205,3 +206,11 @@ def test_each_alert_fires_when_it_should(tmp_path):
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [test]}))
     promtool("check", "rules", ALERTS)
     promtool("test", "rules", tmp_path / "test.yml")
+
+
+def test_responses_are_counted(tmp_path):
+    arguments = ["-e", SHORT, "--on-violation", "skip", "--metrics", tmp_path / "run.prom"]
+    contrace(*arguments, "--", victims(), "copies", env={"ROUNDS": "8"})
+    found = samples(tmp_path / "run.prom")
+    assert found["contrace_prevented_total{}"] == 8
+    assert found['contrace_responses_total{outcome="applied",response="skip"}'] == 8

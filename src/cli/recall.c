@@ -92,6 +92,7 @@ static void add_totals(struct recall *recall, const json_t *summary)
     add_verdicts(&totals->verdicts, json_object_get(summary, "checks"));
     totals->verdicts.by_truth[TRUTH_FALSE] -= suppressed;
     totals->verdicts.suppressed += suppressed;
+    totals->steering.prevented += count_in(summary, "prevented");
     for (int cause = 0; cause < LOSS_CAUSES; cause++)
         totals->losses[cause] +=
             count_in(json_object_get(summary, "losses"), loss_descriptions[cause].key);

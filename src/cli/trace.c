@@ -137,6 +137,15 @@ static void flush_all(struct run *run)
         sink_flush(run->recording);
 }
 
+static void write_progress(struct run *run)
+{
+    struct totals totals = *tracer_progress(run->tracer);
+
+    if (run->steerer)
+        totals.steering = steerer_totals(run->steerer);
+    report_progress(&run->reporter, feed_snapshot(run->feed), &totals);
+}
+
 static void write_until_detached(struct run *run)
 {
     enum { MESSAGES, ROWS, NEWS, DETACHED, WATCHED };
@@ -169,7 +178,7 @@ static void write_until_detached(struct run *run)
         }
         flush_all(run);
         if (exports_are_due(run->reporter.exports))
-            report_progress(&run->reporter, feed_snapshot(run->feed), tracer_progress(run->tracer));
+            write_progress(run);
         if (run->sink->is_closed || (run->recording && run->recording->is_closed))
             supervisor_request_stop(&run->supervisor);
     }

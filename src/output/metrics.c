@@ -10,6 +10,10 @@ static const struct family
     violations = {"contrace_violations_total", "counter", "Violations that are not suppressed."},
     suppressed = {"contrace_suppressed_total", "counter", "Violations that are suppressed."},
     flags = {"contrace_flags_total", "counter", "Flags of each rule, alarm or safety property."},
+    prevented = {"contrace_prevented_total", "counter",
+                 "Violations whose call was kept from running."},
+    responses = {"contrace_responses_total", "counter", "Outcomes of each response."},
+    actions = {"contrace_actions_total", "counter", "Outcomes of invocations."},
     lost = {"contrace_lost_total", "counter", "What was lost, by cause."};
 
 struct metrics *metrics_new(const GPtrArray *statistics, const struct network *network,
@@ -61,6 +65,21 @@ static void add_monitor(struct exposition *exposition, const struct monitor_tota
         add_count(exposition, &flags, "", "rule", statistic->name, counts.by_truth[TRUTH_FALSE]);
 }
 
+static void add_steering(struct exposition *exposition, const struct steering_totals *totals)
+{
+    exposition_add(exposition, &prevented, "", "", datum_integer(totals->prevented));
+    for (enum outcome outcome = 0; outcome < OUTCOMES; outcome++) {
+        g_autofree char *labels = with_label("", "outcome", outcome_names[outcome]);
+
+        exposition_add(exposition, &actions, "", labels, datum_integer(totals->actions[outcome]));
+        for (int kind = 0; kind < RESPONSE_KINDS; kind++)
+            if (1 << kind & PROCESS_RESPONSES && outcome != OUTCOME_SUPERSEDED &&
+                outcome != OUTCOME_EXPIRED)
+                add_count(exposition, &responses, labels, "response", response_name(1 << kind),
+                          totals->responses[kind][outcome]);
+    }
+}
+
 /* A counter is there from the start, at 0, since a rise is seen only between two samples. */
 static void add_totals(struct exposition *exposition, const struct totals *totals)
 {
@@ -92,6 +111,7 @@ char *metrics_text(struct metrics *metrics, struct engine *engine, const struct 
     exposition_add(exposition, &running, "", "", datum_integer(is_running));
     exposition_add(exposition, &updated, "", "", datum_integer(g_get_real_time() / G_USEC_PER_SEC));
     add_totals(exposition, totals);
+    add_steering(exposition, &totals->steering);
     FOR_EACH_POINTER (const struct statistic, statistic, metrics->statistics) {
         const struct measure *measure = measure_of_statistic(metrics->network, statistic);
 

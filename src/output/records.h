@@ -104,6 +104,9 @@ static const struct loss_description loss_descriptions[LOSS_CAUSES] = {
                           "exits of the main thread, after which calls were not seen"},
 };
 
+static const char *const outcome_names[OUTCOMES] = {"applied", "failed", "superseded", "expired",
+                                                    "dry-run"};
+
 static const char *const region_names[] = {
     [REGION_STACK] = "stack", [REGION_HEAP] = "heap", [REGION_GLOBAL] = "global"};
 

@@ -3,9 +3,6 @@
 #include "output/records.h"
 #include "output/text.h"
 
-static const char *const outcome_names[OUTCOMES] = {"applied", "failed", "superseded", "expired",
-                                                    "dry-run"};
-
 void json_put_responses(struct sink *sink, const struct responded *responded)
 {
     if (!responded->asked)

@@ -195,6 +195,11 @@ struct responded steerer_respond(struct steerer *steerer, const struct demand *d
     return *answer;
 }
 
+struct steering_totals steerer_totals(const struct steerer *steerer)
+{
+    return steerer->totals;
+}
+
 static void begin_ending(struct steerer *steerer, void *unused)
 {
     follower_serve(steerer->follower);

@@ -45,5 +45,7 @@ int steerer_news(const struct steerer *steerer);
 void steerer_deliver(struct steerer *steerer);
 /* Waits for its responses, but not for its actions. */
 struct responded steerer_respond(struct steerer *steerer, const struct demand *demand);
+/* So far. Each count only grows, so they need not be of one moment. */
+struct steering_totals steerer_totals(const struct steerer *steerer);
 /* Once the probes are gone: ends what is under way, and delivers the last news. */
 void steerer_finish(struct steerer *steerer, struct totals *totals);
