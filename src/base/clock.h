@@ -21,6 +21,14 @@ static inline int64_t monotonic_ns()
     return clock_ns(CLOCK_MONOTONIC);
 }
 
+/* No row has the last time that there is, so what is due then never happens. */
+#define NEVER INT64_MAX
+
+static inline int64_t time_after(int64_t time, uint64_t duration)
+{
+    return __builtin_add_overflow(time, duration, &time) ? NEVER : time;
+}
+
 /* A deadline of 0 is none. */
 static inline int poll_until(struct pollfd *watched, nfds_t count, int64_t deadline)
 {

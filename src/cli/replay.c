@@ -82,7 +82,7 @@ static void on_start(int64_t start, int64_t wall_us, void *context)
 
     playback_set_clock(&replay->playback, replay->reporter.sink, start, wall_us);
     reporter_begin(&replay->reporter);
-    replay->report_ns = every ? start + every : INT64_MAX;
+    replay->report_ns = every ? time_after(start, every) : NEVER;
 }
 
 static void on_row(const struct row *row, void *context)
@@ -99,7 +99,7 @@ static void on_row(const struct row *row, void *context)
             text_end_line(replay->reporter.sink);
         }
         report_statistics(&replay->reporter, engine, false);
-        replay->report_ns += ((row->time - replay->report_ns) / every + 1) * every;
+        replay->report_ns = time_after(row->time, every - (row->time - replay->report_ns) % every);
     }
     engine_step(engine, row);
     if (row->labels & replay->reporter.emitted)

@@ -5,6 +5,7 @@
  */
 #include "logs/log.h"
 
+#include "base/clock.h"
 #include "base/diagnostics.h"
 #include "logs/progress.h"
 #include "logs/reader.h"
@@ -27,7 +28,7 @@ struct log {
     const struct sheet *sheet;
     const char *file;
     size_t row;
-    int64_t last_time;
+    int64_t last_time, earliest, latest;
     bool has_advanced; /* some row was later than the one before it */
     char *problem;
 
@@ -48,7 +49,8 @@ struct log *log_open(const struct log_options *options)
     times_init(&log->times, options, &log->columns);
     log->styles = g_new0(struct number_style, log->columns.names->len);
     log->cells = g_new0(struct datum, (size_t)BATCH_LINES * options->cells->len + 1);
-    log->last_time = INT64_MIN;
+    log->last_time = log->latest = INT64_MIN;
+    log->earliest = NEVER;
     if (options->shows_progress)
         progress_start(&log->progress, options->paths);
     log->reader = reader_start(&log->options, &log->columns);
@@ -121,6 +123,12 @@ static char *convert_time(struct log *log, size_t row, int64_t *time)
         return problem;
     if (*time < log->last_time && !log->options.sorts && !log->options.lets_time_go_back)
         return describe_disorder(log, row);
+    log->earliest = MIN(log->earliest, *time);
+    log->latest = MAX(log->latest, *time);
+    if (*time == NEVER || (uint64_t)log->latest - log->earliest > INT64_MAX)
+        return g_strdup_printf("the time '%.60s' is out of range: a log can span 292 years, and "
+                               "ends before April 2262",
+                               times_text(&log->times, log->sheet, row));
     log->has_advanced |= *time > log->last_time && log->last_time != INT64_MIN;
     log->last_time = *time;
     return NULL;

@@ -1,4 +1,5 @@
 /* Alarms, safety properties and derived events: slots that are worked out in order at each step. */
+#include "base/clock.h"
 #include "monitors/monitor.h"
 
 struct signal_state {
@@ -34,7 +35,7 @@ static void set_deadline(struct turn *turn, struct signal_state *state, guint in
         (struct alarm){.state = turn->state, .group = turn->group, .owner = state};
     if (due.kind == DATUM_INTEGER && due.integer >= engine->now - engine->start &&
         due.integer < INT64_MAX / 2)
-        set_alarm(engine, &state->deadlines[index], engine->start + (int64_t)due.integer,
+        set_alarm(engine, &state->deadlines[index], time_after(engine->start, due.integer),
                   ELEMENT(struct slot, slots, index)->is_boundary);
 }
 

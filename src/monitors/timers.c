@@ -3,6 +3,7 @@
  * too, and wait in a queue, where setting and cancelling take constant time. The rest are in a
  * heap.
  */
+#include "base/clock.h"
 #include "monitors/state.h"
 
 #define IN_QUEUE G_MAXUINT
@@ -87,7 +88,7 @@ void restart_timer(struct engine *engine, struct measure_state *state, struct gr
     alarm->state = state;
     alarm->group = group;
     alarm->timer = timer;
-    set_alarm(engine, alarm, from + (int64_t)timer_of(state, timer)->nanoseconds,
+    set_alarm(engine, alarm, time_after(from, timer_of(state, timer)->nanoseconds),
               timer_of(state, timer)->repeats);
 }
 
@@ -95,7 +96,7 @@ void start_key_timers(struct engine *engine, struct measure_state *state, struct
 {
     for (guint i = 0; i < state->measure->timers->len; i++)
         if (timer_of(state, i)->reset &&
-            engine->start + (int64_t)timer_of(state, i)->nanoseconds >= engine->now)
+            time_after(engine->start, timer_of(state, i)->nanoseconds) >= engine->now)
             restart_timer(engine, state, group, i, engine->start);
 }
 
