@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "logs/recording.h"
+#include "logs/scan.h"
 
 #define MAGIC "{\"type\":\"recording\""
 
@@ -66,10 +67,12 @@ static bool read_header(struct recording *recording)
 {
     const json_t *header = recording->header;
     double version = json_number_value(json_object_get(header, "version"));
+    double start = json_number_value(json_object_get(header, "start_us"));
+    double pid = json_number_value(json_object_get(header, "pid"));
 
     recording->host = g_intern_string(json_string_value(json_object_get(header, "host")));
-    recording->start_us = (int64_t)json_number_value(json_object_get(header, "start_us"));
-    recording->pid = (uint32_t)json_number_value(json_object_get(header, "pid"));
+    recording->start_us = (int64_t)CLAMP(start, -1, 0x1p62);
+    recording->pid = (uint32_t)CLAMP(pid, 0, UINT32_MAX);
     recording->was_attached = json_is_true(json_object_get(header, "attached"));
     if (version > RECORDING_VERSION)
         return fail("%s has format version %g, and this contrace reads up to %d; use a newer one",
@@ -103,6 +106,9 @@ static bool split(const char *path, FILE *file, GPtrArray *recordings)
         number++;
         if (!last && !start)
             break;
+        if ((size_t)length > LONGEST_ROW)
+            return fail("%s:%zu: this recording is damaged: a line is over 16 MB long", path,
+                        number);
         if (last)
             last->bytes_left += start ? start - line : length;
         if (!start)
