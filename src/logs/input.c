@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define PIECE_SIZE ((size_t)128 * 1024)
+#define PAUSE_MS 10
 #define UTF8_MARK "\xef\xbb\xbf"
 
 bool input_open(struct input *input, const char *path, int stop_fd)
@@ -98,6 +99,15 @@ bool input_read(struct input *input)
         input->problem = "it holds a NUL byte; unpack it, or save it as CSV in UTF-8";
     }
     return input->text->len > old;
+}
+
+void input_read_ahead(struct input *input)
+{
+    size_t had = input->text->len;
+
+    while (had > PIECE_SIZE && input->text->len < 2 * had &&
+           poll(&(struct pollfd){input->fd, POLLIN}, 1, PAUSE_MS) > 0 && input_read(input))
+        continue;
 }
 
 void input_consume(struct input *input, size_t length)

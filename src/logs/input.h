@@ -18,6 +18,8 @@ struct input {
 bool input_open(struct input *input, const char *path, int stop_fd);
 /* Waits for more text and appends it. False at the end, or after a problem. */
 bool input_read(struct input *input);
+/* For text that is parsed again each time: reads on until it has doubled, or the writer pauses. */
+void input_read_ahead(struct input *input);
 void input_consume(struct input *input, size_t length);
 void input_close(struct input *input);
 

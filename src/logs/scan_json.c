@@ -76,7 +76,10 @@ static bool take_object(struct objects *objects)
         if (!read_on(objects))
             return scan_ended_well(scan, objects->line) &&
                    scan_fail(scan, objects->line, "this is not valid JSON: the log ends inside it");
+        input_read_ahead(&scan->input);
     }
+    if (length > LONGEST_ROW)
+        return scan_fail(scan, objects->line, "this object is over 16 MB long");
     const char *object = text->str + objects->offset;
 
     if (scan->problem)
