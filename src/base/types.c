@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define MAX_ANONYMOUS_DEPTH 16
+#define MAX_RECORDS_SEARCHED 4096 /* damaged DWARF can put a record inside itself */
 
 #define INTEGER(type_name, bytes, signedness)                                                      \
     {.kind = TYPE_INTEGER, .name = (type_name), .size = (bytes), .is_signed = (signedness)}
@@ -80,9 +80,9 @@ const struct type *type_alias(const struct type *type, const char *name)
 }
 
 static bool find_member(const struct type *record, const char *name, struct member *found,
-                        GPtrArray *names, int depth)
+                        GPtrArray *names, int *searched)
 {
-    if (record->kind != TYPE_RECORD || depth > MAX_ANONYMOUS_DEPTH)
+    if (record->kind != TYPE_RECORD || ++*searched > MAX_RECORDS_SEARCHED)
         return false;
     const GArray *members = record->load_members(record);
 
@@ -95,7 +95,7 @@ static bool find_member(const struct type *record, const char *name, struct memb
             g_ptr_array_add(names, (void *)member->name);
     }
     FOR_EACH (struct member, member, members) {
-        if (!member->name && find_member(member->type, name, found, names, depth + 1)) {
+        if (!member->name && find_member(member->type, name, found, names, searched)) {
             found->bit_offset += member->bit_offset;
             return true;
         }
@@ -106,7 +106,7 @@ static bool find_member(const struct type *record, const char *name, struct memb
 bool type_find_member(const struct type *record, const char *name, struct member *found,
                       GPtrArray *names)
 {
-    return find_member(record, name, found, names, 0);
+    return find_member(record, name, found, names, &(int){0});
 }
 
 char *signature_text(const struct signature *signature)

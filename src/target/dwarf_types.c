@@ -101,10 +101,12 @@ static bool is_special_member(Dwarf_Die *function, Dwarf_Die *record)
     return false;
 }
 
-static bool travels_by_address(Dwarf_Die *record, int depth)
+static bool travels_by_address(Dwarf_Die *record, GHashTable *seen, int depth)
 {
     Dwarf_Die type;
 
+    if (!g_hash_table_add(seen, record->addr))
+        return false;
     if (dwarf_hasattr(record, DW_AT_calling_convention) || depth > MAX_TYPE_DEPTH)
         return die_number(record, DW_AT_calling_convention, 0) == DW_CC_pass_by_reference;
     FOR_EACH_CHILD (child, record) {
@@ -114,7 +116,7 @@ static bool travels_by_address(Dwarf_Die *record, int depth)
             return true;
         if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
             !dwarf_hasattr(&child, DW_AT_declaration) && die_reference(&child, DW_AT_type, &type) &&
-            dwarf_peel_type(&type, &type) == 0 && travels_by_address(&type, depth + 1))
+            dwarf_peel_type(&type, &type) == 0 && travels_by_address(&type, seen, depth + 1))
             return true;
     }
     return false;
@@ -122,11 +124,12 @@ static bool travels_by_address(Dwarf_Die *record, int depth)
 
 static const struct type *convert_tagged(Dwarf_Die *die, int depth)
 {
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct record_origin origin = {.die = *die};
     struct type type = {.kind = TYPE_RECORD,
                         .name = keep(g_strconcat(tag_word(die), die_name(die) ?: "{...}", NULL)),
                         .size = die_number(die, DW_AT_byte_size, 0),
-                        .travels_by_address = travels_by_address(die, 0),
+                        .travels_by_address = travels_by_address(die, seen, 0),
                         .load_members = load_members,
                         .origin = KEEP_COPY(origin)};
 

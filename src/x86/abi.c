@@ -4,18 +4,19 @@
 
 #define VECTOR_REGISTERS 8
 #define MAX_NESTING 16
+#define MAX_PARTS_SEEN 100000 /* unions of unions can have any number in 16 bytes */
 
 struct classes {
     bool in_memory;
     bool is_integer[2]; /* for each 8 bytes; the others travel in vector registers */
-    unsigned words;
+    unsigned words, parts_seen;
     uint64_t alignment;
 };
 
 static void classify_part(struct classes *classes, const struct type *type, uint64_t offset,
                           int depth)
 {
-    if (depth > MAX_NESTING) {
+    if (depth > MAX_NESTING || ++classes->parts_seen > MAX_PARTS_SEEN) {
         classes->in_memory = true;
     } else if (type->kind == TYPE_RECORD) {
         const GArray *members = type->load_members(type);
