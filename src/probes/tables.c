@@ -18,6 +18,11 @@ struct table {
     GArray *rows;
 };
 
+static void clear_table(void *table)
+{
+    g_array_unref(((struct table *)table)->rows);
+}
+
 void table_store_init(struct table_store *store, const struct plan *plan,
                       const GArray *suppressions)
 {
@@ -27,6 +32,7 @@ void table_store_init(struct table_store *store, const struct plan *plan,
         .waiting = keep_array(sizeof(struct table)),
         .holders = keep_with(g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref),
         .retired = keep_array(sizeof(struct process_tables))};
+    g_array_set_clear_func(store->waiting, clear_table);
 }
 
 static void add_table(struct table_store *store, uint32_t id, GArray *rows)
@@ -239,10 +245,8 @@ int tables_upload(struct table_store *store, int chunk_map)
             delete_table(chunk_map, tables.callees);
         }
     }
-    FOR_EACH (struct table, table, store->waiting) {
+    FOR_EACH (struct table, table, store->waiting)
         error = error ?: upload_table(chunk_map, table);
-        g_array_unref(table->rows);
-    }
     g_array_set_size(store->waiting, 0);
     return error;
 }
