@@ -365,6 +365,12 @@ static const struct formula *bind_call(const struct scope *scope, const struct e
 
 const struct formula *bind_formula(const struct scope *scope, const struct expression *expression)
 {
+    if (++scope->binder->parts > MAX_PARTS)
+        bind_error(scope->binder, expression->span,
+                   "the expressions have more than %d parts, with their fields spelt out",
+                   MAX_PARTS);
+    if (scope->binder->failed)
+        return new_formula(FORMULA_CONSTANT);
     if (scope->owns && scope->owns(scope, expression))
         return scope->bind_own(scope, expression);
 

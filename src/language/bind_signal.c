@@ -8,6 +8,7 @@
 #include "language/monitors.h"
 
 #define MAX_SLOTS 1024
+#define MAX_NAMED 256
 #define BEING_BOUND ((const struct formula *)1)
 
 struct signal_binder {
@@ -96,7 +97,10 @@ static const struct formula *bind_named(struct signal_binder *binder, const stru
     const struct formula *known = g_hash_table_lookup(binder->named, name->text);
     const char *assigned = binder->assigned;
 
-    if (known == BEING_BOUND || g_hash_table_size(binder->named) > MAX_SLOTS / 4)
+    if (!known && g_hash_table_size(binder->named) == MAX_NAMED)
+        bind_error(binder->scope.binder, name->span,
+                   "an alarm can depend on at most %d conditions and variables", MAX_NAMED);
+    if (known == BEING_BOUND)
         bind_error(binder->scope.binder, name->span,
                    "'%s' depends on itself; use old() for the value before this step", name->text);
     if (binder->scope.binder->failed)

@@ -4,6 +4,7 @@
 #include "language/network.h"
 
 #define MAX_LAYERS 200
+#define MAX_COLUMNS 4096
 
 struct binder {
     struct specification *specification;
@@ -11,7 +12,7 @@ struct binder {
     struct network *network;
     GHashTable *measures; /* by statistic */
     enum row_source source;
-    int depth;
+    int depth, parts;
     bool failed;
 };
 

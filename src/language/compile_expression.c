@@ -281,6 +281,10 @@ static struct operand compile_node(struct compiler *compiler, const struct expre
 
 struct operand compile_place(struct compiler *compiler, const struct expression *expression)
 {
+    if (++compiler->parts > MAX_PARTS)
+        return compile_error(compiler, expression->span,
+                             "the expressions have more than %d parts, with their fields spelt out",
+                             MAX_PARTS);
     struct operand operand = compile_node(compiler, expression);
 
     operand.span = expression->span;

@@ -31,8 +31,9 @@ struct compiler {
     bool signature_is_known;
     const struct contract *contract;
     const char *function;
-    struct span span;             /* of the check or event, for errors about all of it */
-    enum moment moments;          /* at which that applies */
+    struct span span;    /* of the check or event, for errors about all of it */
+    enum moment moments; /* at which that applies */
+    int parts;
     guint visible_fields;         /* of an event's `with` */
     struct compiled_check *check; /* NULL in an event, where terms are hidden */
     enum moment moment;           /* whose code is being emitted: MOMENT_ENTRY inside old() */

@@ -6,6 +6,8 @@
 
 #include "shared/code.h"
 
+#define MAX_TOKENS 1000000
+
 /* Longest first. */
 static const char *const symbols[] = {
     "...", "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "(", ")", "[", "]", "{", "}", ",",
@@ -189,6 +191,11 @@ GArray *tokenize(const struct source *source)
         struct token token = {.span = {source, at, at}, .text = ""};
         if (source->text[at] && !scan_token(&token, source->text + at))
             return NULL;
+        if (tokens->len == MAX_TOKENS && token.kind != TOKEN_END) {
+            span_error(token.span, "this text has more than %d words and symbols; split it",
+                       MAX_TOKENS);
+            return NULL;
+        }
         at = token.span.end;
         if (token.kind == TOKEN_SYMBOL)
             brackets +=

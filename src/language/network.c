@@ -168,11 +168,20 @@ static bool needs_user_space(const struct measure *measure)
            !is_column_or_absent(update->guard);
 }
 
-static void request_columns(struct network *network, struct measure *measure)
+static void request_columns(struct binder *binder, struct measure *measure)
 {
-    FOR_EACH_POINTER (struct formula, formula, measure->columns)
-        formula->index = stream_column(stream_of(network, formula->event),
-                                       span_label(formula->expression->span), formula->expression);
+    struct network *network = binder->network;
+
+    FOR_EACH_POINTER (struct formula, formula, measure->columns) {
+        struct span span = formula->expression->span;
+
+        if (!binder->failed)
+            formula->index = stream_column(stream_of(network, formula->event), span_label(span),
+                                           formula->expression);
+        if (formula->index >= MAX_COLUMNS)
+            bind_error(binder, span, "at most %d different values of a row can be read",
+                       MAX_COLUMNS);
+    }
     FOR_EACH (struct stream, stream, network->streams) {
         if (!has_label(measure->events, stream->event->index))
             continue;
@@ -198,8 +207,9 @@ static char *table_description(const struct measure *measure)
     return g_string_free(text, false);
 }
 
-static void place_measures(struct network *network, bool has_only_rows)
+static void place_measures(struct binder *binder, bool has_only_rows)
 {
+    struct network *network = binder->network;
     g_autoptr(GHashTable) tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     for (guint i = network->measures->len; i-- > 0;) {
@@ -222,7 +232,7 @@ static void place_measures(struct network *network, bool has_only_rows)
             measure->is_estimate |=
                 stream->sample_rate && has_label(measure->events, stream->event->index);
         if (measure->is_streamed) {
-            request_columns(network, measure);
+            request_columns(binder, measure);
         } else if (storage_of(aggregate) == STORAGE_TALLY && aggregate != AGGREGATE_HISTOGRAM) {
             /* The mode, the median and the top of one value need its counts only once. */
             char *description = table_description(measure);
@@ -284,6 +294,6 @@ bool network_build(struct network *network, struct specification *specification,
     FOR_EACH_POINTER (const struct measure, measure, network->measures)
         refuse_sampling(&binder, measure);
     if (!binder.failed)
-        place_measures(network, source != ROWS_LIVE || binder.any_row);
+        place_measures(&binder, source != ROWS_LIVE || binder.any_row);
     return !binder.failed;
 }

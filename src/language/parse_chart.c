@@ -153,7 +153,7 @@ static void parse_state(struct parser *parser, struct chart_syntax *chart, const
         is_taken |= strcmp(other->name, state.name) == 0;
     if (is_taken)
         parser_error(parser, name->span, "there is already a state '%s'", state.name);
-    if (index == MAX_STATES || depth > MAX_NESTING)
+    if (index > MAX_STATES || depth > MAX_NESTING)
         parser_error(parser, name->span, "a chart can have at most %d states, %d deep", MAX_STATES,
                      MAX_NESTING);
     g_array_append_val(chart->states, state);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "language/parser.h"
+#include "shared/code.h"
 
 static const struct {
     const char *keyword;
@@ -109,6 +110,8 @@ static void parse_check(struct parser *parser, struct contract *contract, size_t
         check.name =
             keep(g_strdup_printf("%s%u", check_kinds[kind].keyword, contract->checks->len + 1));
     }
+    if (contract->checks->len == MAX_CHECKS)
+        parser_error(parser, name_span, "the contracts have more than %d checks", MAX_CHECKS);
     FOR_EACH (struct check, other, contract->checks)
         if (strcmp(other->name, check.name) == 0)
             parser_error(parser, name_span, "this contract already has a check '%s'", check.name);
@@ -250,8 +253,13 @@ static void parse_contract(struct parser *parser, struct specification *specific
     if (parser_accept(parser, "as"))
         contract->name = parser_expect_word(parser, "a name for the contract")->text;
     open_block(parser);
-    while (more_statements(parser))
+    while (more_statements(parser)) {
         parse_clause(parser, contract, specification);
+        if (contract->shown->len > MAX_FIELDS)
+            parser_error(parser, contract->point.span,
+                         "a contract can have at most %d values of context and running statistics",
+                         MAX_FIELDS);
+    }
     parser_expect(parser, "}");
     g_ptr_array_add(specification->contracts, contract);
 }
@@ -280,6 +288,9 @@ static void parse_declaration(struct parser *parser, struct specification *speci
 {
     struct suggestion suggestion = {.typed = parser->token->text};
 
+    if (++specification->declaration_count > MAX_DECLARATIONS)
+        parser_error(parser, parser->token->span, "there can be at most %d declarations",
+                     MAX_DECLARATIONS);
     for (size_t i = 0; i < G_N_ELEMENTS(declarations); i++) {
         if (parser_accept(parser, declarations[i].keyword)) {
             declarations[i].parse(parser, specification);

@@ -30,6 +30,8 @@ const struct token *parse_unused_name(struct parser *parser,
         is_taken |= strcmp(event->name, name->text) == 0;
     FOR_EACH_POINTER (struct statistic, statistic, specification->statistics)
         is_taken |= strcmp(statistic->name, name->text) == 0;
+    if (specification->statistics->len > MAX_STATISTICS)
+        parser_error(parser, name->span, "there can be at most %d statistics", MAX_STATISTICS);
     if (is_taken)
         parser_error(parser, name->span,
                      "there is already an event or other declaration called '%s'", name->text);
@@ -47,6 +49,9 @@ const struct token *parse_new_name(struct parser *parser, const struct specifica
 
 static void add_field(struct parser *parser, GArray *fields, struct field field)
 {
+    if (fields->len == MAX_FIELDS)
+        parser_error(parser, field.expression->span, "an event can have at most %d fields",
+                     MAX_FIELDS);
     FOR_EACH (struct field, other, fields)
         if (strcmp(other->name, field.name) == 0)
             parser_error(parser, field.expression->span, "'%s' is named twice", field.name);

@@ -1,9 +1,11 @@
 #include "language/source.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text_file.h"
+
+#define MAX_SOURCE_MEBIBYTES 16
 #define SHOWN_CONTEXT 100 /* bytes of a long line on either side of an error */
 
 const struct source *source_from_text(const char *name, const char *text)
@@ -15,24 +17,9 @@ const struct source *source_from_text(const char *name, const char *text)
 
 const struct source *source_from_file(const char *path)
 {
-    FILE *file = fopen(path, "re");
-    char *bytes = g_malloc(MAX_SOURCE_BYTES + 1);
-    size_t size = file ? fread(bytes, 1, MAX_SOURCE_BYTES + 1, file) : 0;
-    int error = !file || ferror(file) ? errno : 0;
-    char *text = keep(g_realloc(bytes, size + 1));
+    char *text = read_text_file(path, MAX_SOURCE_MEBIBYTES);
 
-    text[size] = 0;
-    if (file)
-        fclose(file);
-    if (error)
-        report_error("cannot read %s: %s", path, strerror(error));
-    else if (size > MAX_SOURCE_BYTES)
-        report_error("%s is larger than %d MiB; split it", path, MAX_SOURCE_BYTES >> 20);
-    else if (strlen(text) != size)
-        report_error("%s holds NUL bytes, as UTF-16 and binary files do; save it as UTF-8", path);
-    else
-        return source_from_text(path, g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text);
-    return NULL;
+    return text ? source_from_text(path, keep(text)) : NULL;
 }
 
 struct span span_join(struct span first, struct span last)

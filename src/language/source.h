@@ -3,8 +3,6 @@
 
 #include "base/diagnostics.h"
 
-#define MAX_SOURCE_BYTES (16 << 20)
-
 struct source {
     const char *name;
     const char *text;

@@ -251,7 +251,14 @@ struct hidden_event {
     const struct expression *condition;
 };
 
+/* Names are looked up in lists, which these keep short. */
+#define MAX_DECLARATIONS 4096
+#define MAX_FIELDS 128
+/* Names, constants and operators, with each use of a `with` field spelt out. */
+#define MAX_PARTS 200000
+
 struct specification {
+    unsigned declaration_count;
     GPtrArray *contracts, *events, *statistics, *charts, *definitions, *actions;
     GPtrArray *emitted;             /* expressions: a name, or a call that lists fields */
     GArray *conditions, *variables; /* fields */

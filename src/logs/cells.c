@@ -7,7 +7,7 @@
 
 struct cell_binder {
     struct line_reader *reader;
-    const struct binder *names;
+    struct binder *names;
     const struct event *event;
     guint visible_fields;
     bool (*is_recorded)(const struct event *event, const char *label, const void *context);
@@ -93,6 +93,8 @@ static unsigned request_cell(struct cell_binder *binder, const struct formula *c
                                      find_event(binder->names, name) ||
                                      is_signal_name(binder->names, name)};
 
+    if (binder->names->failed)
+        return 0;
     for (guint i = 0; i < requests->len; i++) {
         const struct cell_request *known = ELEMENT(struct cell_request, requests, i);
 
@@ -101,6 +103,8 @@ static unsigned request_cell(struct cell_binder *binder, const struct formula *c
              ((const struct cell_origin *)known->context)->event == binder->event))
             return i;
     }
+    if (requests->len == MAX_COLUMNS)
+        bind_error(binder->names, cell->span, "at most %d columns can be read", MAX_COLUMNS);
     g_array_append_vals(
         requests,
         &(struct cell_request){cell->constant.text, use, report_missing, KEEP_COPY(origin)}, 1);

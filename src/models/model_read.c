@@ -3,10 +3,11 @@
 #include <math.h>
 
 #include "base/diagnostics.h"
+#include "base/text_file.h"
 #include "models/model.h"
 
 #define SUM_TOLERANCE 1e-6
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MAX_MODEL_MEBIBYTES 256 /* the tables of the largest model take about 60 */
 
 static bool refuse(const struct model *model, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
@@ -147,15 +148,12 @@ static bool read_model(struct model *model, const json_t *object)
 
 bool models_read(const char *path, GPtrArray *models)
 {
-    g_autofree char *text = NULL;
-    g_autoptr(GError) failure = NULL;
+    g_autofree char *text = read_text_file(path, MAX_MODEL_MEBIBYTES);
     json_error_t error;
 
-    if (!g_file_get_contents(path, &text, NULL, &failure))
-        return fail("%s", failure->message);
-    json_auto_t *file =
-        json_loads(text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0),
-                   JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &error);
+    if (!text)
+        return false;
+    json_auto_t *file = json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &error);
     if (!file)
         return fail("%s:%d:%d: this is no model file: %s", path, error.line, error.column,
                     error.text);
