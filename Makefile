@@ -1,5 +1,6 @@
 VERSION := 0.1.0
 BUILD ?= build
+BPF_BUILD ?= $(BUILD)
 CLANG ?= clang-22
 CLANG_TIDY ?= clang-tidy-22
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
@@ -8,17 +9,17 @@ CFLAGS ?= -O2 -g
 PACKAGES := libbpf libdw libelf jansson yajl glib-2.0 zlib libpcre2-8
 WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wformat=2
 PROJECT_FLAGS := -std=gnu23 -D_GNU_SOURCE -DCONTRACE_VERSION='"$(VERSION)"' $(WARNINGS) \
-	-iquote src -iquote bpf -isystem $(BUILD) --embed-dir=$(BUILD) \
+	-iquote src -iquote bpf -isystem $(BPF_BUILD) --embed-dir=$(BUILD) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 LIBRARIES := $(shell pkg-config --libs $(PACKAGES)) -lZydis -lcsv -lm
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu23 -O2 -g $(WARNINGS) -iquote vmlinux \
+BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu23 -O2 -g $(WARNINGS) -iquote vmlinux \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 SOURCES := $(wildcard src/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LIBRARY_OBJECTS := $(filter-out $(BUILD)/src/cli/%,$(OBJECTS))
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
-SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/%.skel.h)
+SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BPF_BUILD)/%.skel.h)
 EMBEDDED := $(addprefix $(BUILD)/,library.contract page.js page.css)
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
@@ -40,12 +41,12 @@ $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/%.bpf.o: bpf/%.bpf.c Makefile
+$(BPF_BUILD)/%.bpf.o: bpf/%.bpf.c Makefile
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
-$(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
+$(BPF_BUILD)/%.skel.h: $(BPF_BUILD)/%.bpf.o
 	echo '/* NOLINTBEGIN */' > $@
 	$(BPFTOOL) gen skeleton $< name $*_bpf >> $@
 	echo '/* NOLINTEND */' >> $@
@@ -98,7 +99,7 @@ tidy/bpf:
 tidy/c++:
 	$(CLANG_TIDY) --quiet $(wildcard tests/*/*.cc) -- -std=gnu++23 $(WARNINGS)
 
-include packaging/install.mk
+include packaging/install.mk tests/fuzz/fuzz.mk
 
 clean:
 	rm -rf $(BUILD)

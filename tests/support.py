@@ -15,6 +15,9 @@ from schema import parse_record
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 CONTRACE = BUILD / "contrace"
+SANITIZED = ROOT / "build/sanitized"
+# GLib's own allocator would hide its blocks from AddressSanitizer.
+SANITIZER_SETTINGS = {"G_SLICE": "always-malloc", "UBSAN_OPTIONS": "print_stacktrace=1"}
 PROGRAMS = ROOT / "tests/programs"
 TIMEOUT = int(os.environ.get("TIMEOUT", 120))
 

@@ -6,6 +6,7 @@ struct kept {
 };
 
 static GArray *kept;
+static guint kept_for_good;
 static GMutex kept_lock;
 
 void *keep_with(void *memory, GDestroyNotify release)
@@ -45,7 +46,12 @@ void release_kept()
 {
     if (!kept)
         return;
-    FOR_EACH (struct kept, entry, kept)
-        entry->release(entry->memory);
-    g_clear_pointer(&kept, g_array_unref);
+    for (guint i = kept_for_good; i < kept->len; i++)
+        ELEMENT(struct kept, kept, i)->release(ELEMENT(struct kept, kept, i)->memory);
+    g_array_set_size(kept, kept_for_good);
+}
+
+void keep_for_good()
+{
+    kept_for_good = kept ? kept->len : 0;
 }

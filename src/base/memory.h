@@ -13,6 +13,8 @@ GArray *keep_array(size_t element_size);
 GArray *keep_fixed_array(size_t element_size, guint most);
 GPtrArray *keep_list();
 void release_kept();
+/* For running many jobs in one process: release_kept spares what has been kept so far. */
+void keep_for_good();
 
 #define KEEP_NEW(type) ((type *)keep(g_new0(type, 1)))
 #define KEEP_COPY(value) ((typeof(value) *)keep(g_memdup2(&(value), sizeof(value))))
