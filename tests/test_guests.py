@@ -1,6 +1,7 @@
 """The same results on Debian's kernels: 6.1 has no uprobe_multi, and a stricter verifier."""
 import matrix
 import pytest
+import random_programs
 from guest import run_in_guest
 from support import CONTRACE, build
 from test_allocators import CLAIMS
@@ -67,11 +68,13 @@ def results(request, tmp_path_factory):
             "deep_recursion",
         ],
     }
-    return run_in_guest(
-        *request.param,
-        {name: [CONTRACE, "-v", *words] for name, words in runs.items()},
-        tmp_path_factory.mktemp("guest")
-    )
+    commands = {name: [CONTRACE, "-v", *words] for name, words in runs.items()}
+    commands |= {
+        "values": random_programs.live_values(seed=100),
+        "random": random_programs.loading(random_programs.program(seed=100)),
+        "largest": random_programs.loading(random_programs.LARGEST),
+    }
+    return run_in_guest(*request.param, commands, tmp_path_factory.mktemp("guest"))
 
 
 def test_guest(results):
@@ -89,3 +92,6 @@ def test_guest(results):
     assert results["kill"].violation["prevented"] and results["kill"].summary["signal"] == 9
     assert results["lengths"].checks == {"held": 12, "within_bound": 0, "violated": 2, "unknown": 2}
     assert (results["recursion"].checks["held"], results["recursion"].summary["lost"]) == (64, 36)
+    random_programs.assert_replay_agrees(results["values"], seed=100)
+    random_programs.assert_ran(results["random"])
+    random_programs.assert_ran(results["largest"])
