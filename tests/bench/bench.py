@@ -6,6 +6,7 @@ import bounds
 import contracts
 import endurance
 import events
+import growth
 import hidden
 import logs
 import programs
@@ -31,6 +32,7 @@ TABLE = {
 OTHERS = {
     "convergence": lambda: subprocess.run(BUILD / "tests/bench/convergence").returncode == 0,
     "bounds": bounds.run,
+    "growth": growth.run,
     "soak": endurance.soak,
     "cycles": endurance.cycles,
 }
