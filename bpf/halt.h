@@ -62,6 +62,7 @@ VERIFIED_ALONE int await_halt(struct thread *thread, __u64 ticket, __u32 is_sent
         HALT_STATES;
 
     if (state == HALT_REPEATS) {
+        __sync_fetch_and_add(&target.invocations, 1);
         thread->repeated.sp = thread->sp;
         thread->repeated.site = thread->site;
     } else if (state == HALT_SKIPS) {

@@ -54,6 +54,7 @@ INLINE void handle_hit(struct thread *thread, __u64 cookie, struct pt_regs *regi
         if (uses_halts && thread->repeated.sp == thread->sp &&
             thread->repeated.site == thread->site) {
             thread->repeated.sp = 0;
+            __sync_fetch_and_add(&target.invocations, -1);
             return;
         }
         pass_site(thread, site, registers);

@@ -210,6 +210,41 @@ def test_a_call_that_never_returns_fails():
     assert result.summary["exit_status"] == 5
 
 
+def test_each_detour_comes_before_the_very_next_call():
+    action = "action change(int n) before call next_batch { set gate = n; set batch_size = n }"
+    assert_prints(steer("second_calls", "invoke change(asked.n)", action), "7 8 9")
+
+
+def test_two_checks_of_one_call_both_get_their_responses(tmp_path):
+    text = """contract strcpy { pre strlen(src) < 10; on skip return dst; on violation { skip } }
+        contract strcpy { pre strlen(src) < 11; on violation { core } }"""
+    result = contrace("-e", text, "--core-dir", tmp_path, "--", victims(), "once")
+    assert_prints(result, "now intact")
+    assert [v["responses"] for v in result.violations] == [{"skip": "applied"}, {"core": "applied"}]
+
+
+def test_a_skip_without_a_value_lets_the_call_fault():
+    text = (
+        """contract load_first { pre place != 0; on skip return *place; on violation { skip } }"""
+    )
+    result = contrace("-e", text, "--", victims(), "first_instructions")
+    assert "unknown" in result.violation["problem"]
+    assert (result.summary["violations"], result.summary["signal"]) == (1, signal.SIGSEGV)
+
+
+def test_a_waiting_action_does_not_keep_a_debugger_from_a_stopped_target():
+    actions = """action apart(int n) { set gate = n; set batch_size = n }
+        action written(int n) before write position { set gate = n }"""
+    arguments = on_asking("invoke written(1); invoke apart(1); stop", actions)
+    with running(steered(), "batches") as target, tracing("-p", target.pid, *arguments) as tracer:
+        resume(target)
+        await_status(target.pid, "State", lambda state: state == "T")
+        assert "batches" in gdb("-p", target.pid)
+        target.send_signal(signal.SIGCONT)
+        assert read_line(target.stdout) == b"saw 1\n"
+        assert sorted(outcomes(tracer.result())) == [("apart", "applied"), ("written", "expired")]
+
+
 def test_a_contract_can_invoke_an_action():
     text = "contract ask { pre n < 5; on violation { invoke change(n * 2) } }\n" + SET % ""
     result = contrace("-e", text, "--", steered(), "guarded")

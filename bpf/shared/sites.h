@@ -82,7 +82,7 @@ struct target_state {
     __u32 needs_main_thread; /* older kernels drop the probes when it exits */
     __u32 is_stalled;        /* a process has waited in vain for user space, so no other does */
     __u32 last_serial;
-    __u32 invocations;  /* that wait, in all processes */
+    __u32 invocations;  /* that wait, in all processes, and the hits that are to be repeated */
     __u32 wants_waking; /* by the next row */
     __u64 last_ticket;
 };

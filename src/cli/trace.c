@@ -336,7 +336,11 @@ static int write_all(void *context)
     struct run *run = context;
 
     write_until_detached(run);
-    return run->sink->has_failed ? EXIT_FAILED : finish(run);
+    if (!run->sink->has_failed)
+        return finish(run);
+    if (run->steerer)
+        steerer_finish(run->steerer, &(struct totals){});
+    return EXIT_FAILED;
 }
 
 static int trace(struct run *run, const sigset_t *stopping)

@@ -166,5 +166,8 @@ void steer_at_halt(struct steerer *steerer, const struct halt_message *halt)
         if (performance)
             end_performance(steerer, performance,
                             "the thread that writes blocks SIGURG, so a watchpoint cannot stop it");
+    } else if (halt->site_flags & SITE_UNPROBED && !is_busy) {
+        /* We let go of it when it was stopped for a debugger. */
+        g_ptr_array_add(steerer->changed_waits, GUINT_TO_POINTER(who->pid));
     }
 }

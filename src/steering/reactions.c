@@ -108,15 +108,20 @@ static void send_signals(struct steerer *steerer, struct reaction *reaction)
     send_signal(steerer, reaction, RESPONSE_KILL, SIGKILL);
 }
 
+static struct value result_of_skip(const struct steerer *steerer, const struct halt_message *halt)
+{
+    const struct compiled_check *check = check_of(steerer, halt);
+
+    return check->contract->skip.value ? halt->message.registers[check->skip_result.reg]
+                                       : value_unsigned(0);
+}
+
 /* NULL, or else why not. */
 static const char *skip_call(struct steerer *steerer, struct reaction *reaction)
 {
     const struct halt_message *halt = reaction->halt;
     const struct compiled_check *check = check_of(steerer, halt);
     const struct tracee *tracee = tracee_of(steerer, reaction->process.pid);
-    struct value result = check->contract->skip.value
-                              ? halt->message.registers[check->skip_result.reg]
-                              : value_unsigned(0);
     int error = check->contract->skip.error;
     thread_registers registers;
     uint64_t return_address;
@@ -124,14 +129,15 @@ static const char *skip_call(struct steerer *steerer, struct reaction *reaction)
     if (!tracee || !get_registers(reaction->thread, &registers) ||
         !read_memory(reaction->thread, halt->entry_sp, &return_address, sizeof(return_address)))
         return HAS_GONE;
-    if (!value_is_integer(result))
-        return "the value to return is unknown";
-    if (has_shadow_stack(reaction->thread))
+    if (has_shadow_stack(reaction->thread)) {
+        /* The probe was told of a skip, so it will not see the return. */
+        count_loss(steerer->follower, LOSS_MISSED);
         return "the thread has a shadow stack";
+    }
     uint64_t errno_place = error ? errno_address(steerer, tracee->process, &registers) : 0;
 
     rewind_to_probe(&registers, halt->registers);
-    return_at_once(&registers, halt->entry_sp, return_address, result.bits);
+    return_at_once(&registers, halt->entry_sp, return_address, result_of_skip(steerer, halt).bits);
     if (errno_place)
         write_memory(reaction->thread, errno_place, &error, sizeof(error));
     if (!set_registers(reaction->thread, &registers))
@@ -141,11 +147,12 @@ static const char *skip_call(struct steerer *steerer, struct reaction *reaction)
     return error && !errno_place ? "the program has no symbol for errno, which is unchanged" : NULL;
 }
 
-static bool can_skip(const struct steerer *steerer, const struct reaction *reaction)
+bool can_skip(const struct steerer *steerer, const struct reaction *reaction)
 {
     return reaction->result.asked & RESPONSE_SKIP && reaction->has_thread &&
            precedes_call(steerer, reaction->halt) &&
-           check_of(steerer, reaction->halt)->contract->point.kind == POINT_FUNCTION;
+           check_of(steerer, reaction->halt)->contract->point.kind == POINT_FUNCTION &&
+           value_is_integer(result_of_skip(steerer, reaction->halt));
 }
 
 void finish_reaction(struct steerer *steerer, struct reaction *reaction)
@@ -191,10 +198,15 @@ static void react_in_probe(struct steerer *steerer, struct reaction *reaction)
         reaction->has_thread = reaction->result.is_prevented = false;
         note_problem(reaction, COULD_NOT_WAIT);
     }
-    if (thread)
-        thread->reaction = reaction;
-    else
+    if (!thread) {
         close_reaction(steerer, reaction);
+        return;
+    }
+    struct reaction **last = &thread->reaction;
+
+    while (*last)
+        last = &(*last)->next;
+    *last = reaction;
 }
 
 static void invoke_for_check(struct steerer *steerer, const struct halt_message *halt)
@@ -262,7 +274,10 @@ void react_to_halt(struct steerer *steerer, const struct halt_message *halt)
         note_problem(reaction, COULD_NOT_WAIT);
     if (reaction->result.asked & RESPONSE_SKIP && !can_skip(steerer, reaction) &&
         !steerer->settings.dry_run)
-        note_problem(reaction, HAD_RUN);
+        note_problem(reaction, precedes_call(steerer, halt) &&
+                                       !value_is_integer(result_of_skip(steerer, halt))
+                                   ? "the value to return is unknown"
+                                   : HAD_RUN);
     if (reaction->has_thread)
         react_in_probe(steerer, reaction);
     else if (obstacle || steerer->settings.dry_run)

@@ -28,6 +28,7 @@ struct reaction {
     bool has_thread;           /* it has run nothing since its probe */
 
     struct responded result;
+    struct reaction *next; /* to another check of the same call */
 };
 
 struct invocation {
@@ -136,6 +137,7 @@ void react_to_flag(struct steerer *steerer, const struct demand *demand);
 void react_at_stop(struct steerer *steerer, struct reaction *reaction);
 void finish_reaction(struct steerer *steerer, struct reaction *reaction);
 void note_problem(struct reaction *reaction, const char *problem);
+bool can_skip(const struct steerer *steerer, const struct reaction *reaction);
 
 /* cores.c */
 /* Otherwise it notes why not. */

@@ -39,7 +39,7 @@ static void ask_for_thread(struct steerer *steerer, struct invocation *invocatio
     g_autoptr(GArray) ids = threads_of(invocation->process.pid);
     pid_t id = ids->len ? *ELEMENT(pid_t, ids, invocation->next_thread++ % ids->len) : 0;
 
-    if (!id || g_hash_table_contains(steerer->threads, GINT_TO_POINTER(id)))
+    if (!id || g_hash_table_contains(steerer->threads, GINT_TO_POINTER(id)) || is_stopped(id))
         return;
     struct held_thread *thread = stop_thread(steerer, invocation->process.pid, id);
 
@@ -73,7 +73,8 @@ void try_threaded(struct steerer *steerer, struct invocation *invocation)
         end_performance(steerer, performance, "it takes more than one store");
 }
 
-/* Starting a thread takes the C library's locks, so this one must hold none of them. */
+/* Starting a thread takes the locks of the C library and the allocator, so this one must hold none
+ * of them. */
 static bool is_outside_library(struct steerer *steerer, const struct process *process,
                                const thread_registers *registers)
 {
@@ -82,9 +83,10 @@ static bool is_outside_library(struct steerer *steerer, const struct process *pr
     if (was_blocked(registers) || !mapped)
         return was_blocked(registers) && call_number(registers) != SYS_write;
     g_mutex_lock(&steerer->follower->lock);
+    const struct symbol *allocate = module_symbol(mapped->module, "malloc");
     bool is_outside =
         !module_is_libc_at(mapped->module, instruction_pointer(registers) - mapped->bias) &&
-        (mapped->module->is_executable || !module_symbol(mapped->module, "malloc"));
+        (!allocate || module_is_libc_at(mapped->module, allocate->start));
 
     g_mutex_unlock(&steerer->follower->lock);
     return is_outside;
@@ -124,8 +126,8 @@ void steer_from_anywhere(struct steerer *steerer, struct held_thread *thread, in
     const struct tracee *tracee = tracee_of(steerer, thread->pid);
     bool calls = has_call(invocation->report.action);
     thread_registers registers;
-    bool is_suitable = tracee && is_plain_stop(status) && !thread->running &&
-                       get_registers(thread->id, &registers) &&
+    bool is_suitable = tracee && is_plain_stop(status) && !is_job_stop(status) &&
+                       !thread->running && get_registers(thread->id, &registers) &&
                        call_number(&registers) != SYS_restart_syscall &&
                        (!calls || is_outside_library(steerer, tracee->process, &registers));
     struct performance *body = is_suitable ? prepare_if_due(steerer, invocation, thread->id) : NULL;

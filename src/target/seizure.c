@@ -143,9 +143,21 @@ bool is_zombie(pid_t thread)
     return !status_field(thread, "\nFDSize:", 10);
 }
 
+bool is_stopped(pid_t thread)
+{
+    /* In base 36, the state's letter is a digit whatever its case. */
+    return status_field(thread, "\nShdPnd:", 16) & SIGNAL_BIT(SIGSTOP) ||
+           status_field(thread, "\nState:", 36) == strtoul("t", NULL, 36);
+}
+
 bool is_plain_stop(int status)
 {
     return status >> 8 == PTRACE_EVENT_STOP;
+}
+
+bool is_job_stop(int status)
+{
+    return is_plain_stop(status) && (status & 0xff) != SIGTRAP;
 }
 
 void swallow_signal(struct seizure *seizure, pid_t thread, int number)
@@ -191,7 +203,7 @@ void seizure_resume(struct seizure *seizure, pid_t thread, int status)
         return;
     if (wish == WISH_STOPPED)
         ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
-    if (is_plain_stop(status) && number != SIGTRAP) {
+    if (is_job_stop(status)) {
         /* Job control has stopped it, and it stays so either way. */
         ptrace(wish == WISH_FREED ? PTRACE_DETACH : PTRACE_LISTEN, thread, NULL, NULL);
         return;

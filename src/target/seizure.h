@@ -55,7 +55,10 @@ void seizure_serve(struct seizure *seizure);
 bool interrupt_thread(pid_t pid, pid_t thread);
 /* Whether that is such a stop, or one for job control: neither has a signal that could be lost. */
 bool is_plain_stop(int status);
+bool is_job_stop(int status);
 void seizure_resume(struct seizure *seizure, pid_t thread, int status);
 void swallow_signal(struct seizure *seizure, pid_t thread, int number);
 /* Or gone. Such a thread never stops. */
 bool is_zombie(pid_t thread);
+/* Or about to be: by job control, or by a debugger. */
+bool is_stopped(pid_t thread);

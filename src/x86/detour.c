@@ -175,6 +175,7 @@ const char *begin_detour(struct detour *detour, const struct process *process,
         return "the program has no code that returns from a signal handler";
     if (!rewind_call(&after))
         return "the thread is in a system call that cannot be made again";
+    leave_restartable_sequence(thread, &after);
     frames[steps->len] = (struct signal_frame){
         .return_address = restorer, RESTORES_ALL, .context = context_of(&after)};
     const char *problem = lay_out(&layout, frames, process, gadgets, thread, steps);
@@ -189,6 +190,9 @@ const char *begin_detour(struct detour *detour, const struct process *process,
     *detour = (struct detour){layout.address, steps->len};
     after.rip = restorer;
     after.rsp = layout.address + offsetof(struct signal_frame, flags);
+    /* A signal that ppoll and its like were waiting for must stay pending until they are called
+     * again. */
+    ptrace(PTRACE_SETSIGMASK, thread, sizeof(frames->mask), &frames[steps->len].mask);
     return set_registers(thread, &after) ? NULL : "the thread has gone";
 }
 

@@ -3,7 +3,10 @@
 #include <errno.h>
 #include <stddef.h>
 #include <sys/ptrace.h>
+#include <sys/rseq.h>
 #include <sys/syscall.h>
+
+#include "target/writing.h"
 
 #define ERESTARTSYS 512L
 #define ERESTARTNOHAND 514L
@@ -50,4 +53,19 @@ bool rewind_call(thread_registers *registers)
     }
     registers->orig_rax = -1;
     return true;
+}
+
+void leave_restartable_sequence(pid_t thread, thread_registers *registers)
+{
+    struct __ptrace_rseq_configuration configuration;
+    struct rseq_cs section;
+    uint64_t address;
+
+    if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread, sizeof(configuration), &configuration) > 0 &&
+        configuration.rseq_abi_pointer &&
+        read_memory(thread, configuration.rseq_abi_pointer + offsetof(struct rseq, rseq_cs),
+                    &address, sizeof(address)) &&
+        address && read_memory(thread, address, &section, sizeof(section)) &&
+        registers->rip - section.start_ip < section.post_commit_offset)
+        registers->rip = section.abort_ip;
 }

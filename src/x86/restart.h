@@ -13,3 +13,5 @@ bool was_blocked(const thread_registers *registers);
 /* Moves back to before that call, if so. False if it is in one that only the kernel can go on with.
  */
 bool rewind_call(thread_registers *registers);
+/* As the kernel does when it takes the processor from a thread in an rseq critical section. */
+void leave_restartable_sequence(pid_t thread, thread_registers *registers);

@@ -124,6 +124,15 @@ static void first_calls(void)
            noted_by == getpid());
 }
 
+static void second_calls(void)
+{
+    for (int n = 7; n <= 9; n++) {
+        ask(n);
+        rest();
+        printf("%d%c", next_batch(), n < 9 ? ' ' : '\n');
+    }
+}
+
 static void *overwrite(void *misses)
 {
     for (long round = 0; round < rounds(); round++) {
@@ -268,5 +277,6 @@ static void endure(void)
     printf("sound after %ld calls\n", notes);
 }
 
-SCENARIOS(SCENARIO(batches), SCENARIO(first_calls), SCENARIO(overwrites), SCENARIO(unreached),
-          SCENARIO(guarded), SCENARIO(asleep), SCENARIO(writes), SCENARIO(endure))
+SCENARIOS(SCENARIO(batches), SCENARIO(first_calls), SCENARIO(second_calls), SCENARIO(overwrites),
+          SCENARIO(unreached), SCENARIO(guarded), SCENARIO(asleep), SCENARIO(writes),
+          SCENARIO(endure))
