@@ -43,9 +43,11 @@ static void ask_for_thread(struct steerer *steerer, struct invocation *invocatio
         return;
     struct held_thread *thread = stop_thread(steerer, invocation->process.pid, id);
 
+    /* After `stop`, a debugger is expected, and the invocation waits for it to leave. */
     if (thread)
         thread->threaded = mark_invocation(invocation);
-    else if (!is_zombie(id))
+    else if (!is_zombie(id) &&
+             !g_hash_table_contains(steerer->stopped, GINT_TO_POINTER(invocation->process.pid)))
         end_invocation(steerer, invocation, OUTCOME_FAILED, HELD_BY_ANOTHER);
 }
 
