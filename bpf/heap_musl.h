@@ -32,7 +32,8 @@ VERIFIED_ALONE int bound_by_group(struct thread *thread, __u64 group)
     struct group_description described;
     __u64 address = peek(group);
 
-    if (!address || bpf_probe_read_user(&described, sizeof(described), (void *)(address + 16)) != 0 ||
+    if (!address ||
+        bpf_probe_read_user(&described, sizeof(described), (void *)(address + 16)) != 0 ||
         described.group != group || peek(address & -PAGE_BYTES) != thread->count)
         return false;
 
