@@ -65,7 +65,8 @@ VERIFIED_ALONE int load_row(struct cached_row *cached, __u32 table, __u64 key)
         return 0;
     struct chunk *chunk = find_chunk(table, key, &cached->found);
 
-    *cached = (struct cached_row){.row.end = ~0ULL, .table = table};
+    /* A table that is missing may yet come, so that answer is not kept. */
+    *cached = (struct cached_row){.table = table};
     if (!chunk)
         return 0;
 

@@ -1,8 +1,22 @@
 """fits() beyond the matrix: the hard places, and the programs that must raise no alarm."""
 import re
+import select
+import struct
+import subprocess
 
 import pytest
-from support import PROGRAMS, attach, build, contrace, line_of, read_line, resume, running, tracing
+from support import (
+    PROGRAMS,
+    attach,
+    build,
+    contrace,
+    eventually,
+    line_of,
+    read_line,
+    resume,
+    running,
+    tracing,
+)
 
 SOUND = re.findall(r"SCENARIO\((\w+)\)", (PROGRAMS / "sound.c").read_text())
 ON_STACK = SOUND[:8]
@@ -174,3 +188,18 @@ def test_fortified_calls_give_one_violation_each():
 
 def test_calls_through_one_pointer_are_all_counted():
     assert overflow("through_pointers").summary["violations"] == 4
+
+
+def test_very_large_debug_information_is_read_after_attaching(tmp_path):
+    program, section = tmp_path / "heavy", tmp_path / "section"
+    dump = f"--dump-section=.debug_info={section}"
+    subprocess.run(["objcopy", dump, build("endless.c", "-O2 -g -w"), program], check=True)
+    empty_unit = struct.pack("<IHIB", 40 << 20, 4, 0, 8).ljust((40 << 20) + 4, b"\0")
+    section.write_bytes(section.read_bytes() + empty_unit)
+    subprocess.run(["objcopy", f"--update-section=.debug_info={section}", program], check=True)
+    with running(program, "overflows") as target, tracing("-p", target.pid, "strcpy") as tracer:
+        eventually(lambda: resume(target) or select.select([tracer.process.stdout], [], [], 0)[0])
+        result = tracer.interrupt()
+    assert "reading the debug information of heavy" in result.stderr
+    buffer = result.violations[0]["buffer"]
+    assert (buffer["name"], buffer["room"], buffer["bound"]) == ("name", 20, "exact")

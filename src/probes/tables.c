@@ -54,8 +54,12 @@ static void build_module_tables(struct table_store *store, struct module *module
     if (!store->plan->program.uses_fits)
         return;
 
-    struct stack_tables stack = stack_tables(module, frames);
     add_table(store, first + TABLE_GLOBALS, global_table(module));
+    if (store->late.lock && is_slow_to_read(module)) {
+        postpone_stack_tables(&store->late, module, frames);
+        return;
+    }
+    struct stack_tables stack = stack_tables(module, frames);
     add_table(store, first + TABLE_FUNCTIONS, stack.functions);
     add_table(store, first + TABLE_SLOTS, stack.slots);
     add_table(store, first + TABLE_SCOPES, stack.scopes);
@@ -210,14 +214,12 @@ static void delete_table(int chunk_map, uint32_t id)
         key.index++;
 }
 
-static int upload_table(int chunk_map, const struct table *table)
+int upload_table(int chunk_map, uint32_t id, const GArray *rows)
 {
-    const GArray *rows = table->rows;
-    struct chunk chunk = {.chunk_count = (rows->len + CHUNK_ROWS - 1) / CHUNK_ROWS};
+    struct chunk chunk = {.chunk_count = MAX((rows->len + CHUNK_ROWS - 1) / CHUNK_ROWS, 1)};
     int error = 0;
 
-    for (struct chunk_key key = {table->id, 0}; key.index < chunk.chunk_count && !error;
-         key.index++) {
+    for (struct chunk_key key = {id, 0}; key.index < chunk.chunk_count && !error; key.index++) {
         size_t first = (size_t)key.index * CHUNK_ROWS;
 
         chunk.row_count = MIN(rows->len - first, CHUNK_ROWS);
@@ -226,8 +228,9 @@ static int upload_table(int chunk_map, const struct table *table)
                         ? ELEMENT(struct range_row, rows, first + CHUNK_ROWS)->start
                         : UINT64_MAX;
         memset(chunk.rows, 0xff, sizeof(chunk.rows));
-        memcpy(chunk.rows, ELEMENT(struct range_row, rows, first),
-               chunk.row_count * sizeof(struct range_row));
+        if (chunk.row_count)
+            memcpy(chunk.rows, ELEMENT(struct range_row, rows, first),
+                   chunk.row_count * sizeof(struct range_row));
         error = bpf_map_update_elem(chunk_map, &key, &chunk, BPF_ANY);
     }
     return error;
@@ -246,7 +249,8 @@ int tables_upload(struct table_store *store, int chunk_map)
         }
     }
     FOR_EACH (struct table, table, store->waiting)
-        error = error ?: upload_table(chunk_map, table);
+        error = error ?: upload_table(chunk_map, table->id, table->rows);
     g_array_set_size(store->waiting, 0);
+    start_late_tables(&store->late, chunk_map);
     return error;
 }

@@ -99,6 +99,8 @@ struct tracer *tracer_new(const struct tracer_settings *settings, struct plan *p
     tracer->follower.targets = targets;
     tracer->symbolizer = symbolizer_new(&tracer->follower.roster);
     table_store_init(&tracer->follower.tables, plan, settings->suppressions);
+    /* A program that we start can wait, and is then checked in full from its first call. */
+    tracer->follower.tables.late.lock = targets->is_launched ? NULL : &tracer->follower.lock;
     return tracer;
 }
 
@@ -314,6 +316,7 @@ void tracer_free(struct tracer *tracer)
     }
     if (tracer->feed)
         feed_free(tracer->feed);
+    stop_late_tables(&tracer->follower.tables.late);
     follower_free(&tracer->follower);
     symbolizer_free(&tracer->symbolizer);
     ring_buffer__free(tracer->ring);

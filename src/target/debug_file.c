@@ -116,6 +116,26 @@ Dwarf *module_dwarf(struct module *module)
     return debug->dwarf;
 }
 
+uint64_t debug_info_size(struct module *module)
+{
+    GElf_Shdr header;
+    GElf_Chdr packed;
+    Elf_Scn *section =
+        elf_find_section(module_debug_elf(module) ?: module->elf, ".debug_info", &header);
+
+    return !section ? 0 : gelf_getchdr(section, &packed) ? packed.ch_size : header.sh_size;
+}
+
+void take_over_dwarf(struct module *module, struct module *twin)
+{
+    struct debug_file *own = debug_of(module);
+
+    if (own->tried_dwarf)
+        return;
+    module->debug = twin->debug;
+    twin->debug = own;
+}
+
 void debug_file_close(struct module *module)
 {
     struct debug_file *debug = module->debug;

@@ -24,6 +24,7 @@ struct module {
     bool is_executable;
 
     uint32_t first_table;
+    int is_abandoned; /* whoever walks its units may stop */
 
     /* Each of these is made on first use, by the file that owns it. */
     int return_risk;

@@ -15,7 +15,8 @@ bool next_unit(struct module *module, Dwarf_CU **unit, Dwarf_Die *die)
     Dwarf_Die split;
     uint8_t type;
 
-    if (dwarf_get_units(module_dwarf(module), *unit, unit, NULL, &type, die, &split) != 0)
+    if (g_atomic_int_get(&module->is_abandoned) ||
+        dwarf_get_units(module_dwarf(module), *unit, unit, NULL, &type, die, &split) != 0)
         return false;
     if (type == DW_UT_skeleton && split.cu)
         *die = split;

@@ -26,10 +26,12 @@ from table import row, section
 SHELL_WORK = """declare -A m; for ((i = 0; i < %d; i++)); do s="k$((i * 7 %% 311))-${i}x"
     m[${s%%-*}]+="${s^^}"; printf -v t "%%s:%%5d" "${s//k/key}" $i; done; declare -p m t"""
 CC1 = subprocess.check_output(["gcc", "-print-prog-name=cc1"], text=True).strip()
+JDK = "/usr/lib/jvm/java-17-openjdk-amd64"
 # Each waits on its input.
 LARGE = {
-    "cc1, with symbols": [CC1, "-quiet", "-o", "/dev/null"],
-    "Python, with DWARF": ["/usr/bin/python3.11d", "-c", "input()"],
+    "cc1, of 47 MB": [CC1, "-quiet", "-o", "/dev/null"],
+    "Python, with 10 MB of DWARF": ["/usr/bin/python3.11d", "-c", "input()"],
+    "a JVM, with 257 MB of DWARF": [f"{JDK}/bin/jshell", "-s", "--execution", "local"],
 }
 
 
@@ -125,14 +127,15 @@ def large_binary(name):
     for _ in range(5):
         with contextlib.ExitStack() as cleanup:
             target = start(cleanup, *LARGE[name], stderr=subprocess.DEVNULL)
-            time.sleep(0.3)
+            time.sleep(2 if "JVM" in name else 0.3)
             began = time.perf_counter()
             tracer, ready = start_contrace(cleanup, target)
             times.append(time.perf_counter() - began)
             assert ready["probes"] and '"lost":0' in stop(tracer)
-    size = Path(LARGE[name][0]).stat().st_size / 1e6
-    work = f"Attaching the family to {name}, {size:.0f} MB"
-    row(work, "ms", statistics.median(times) * 1e3, "the limit", 1000, 1)
+    work = f"Attaching the family to {name}"
+
+
+row(work, "ms", statistics.median(times) * 1e3, "the limit", 1000, 1)
 
 
 def run():
