@@ -157,8 +157,8 @@ static GArray *read_mappings(struct process *process)
         char access[5];
         int path_at = 0;
 
-        /* NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel wrote these
-         * numbers. */
+        /* The kernel wrote these numbers. */
+        /* NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion) */
         if (sscanf(line, "%lx-%lx %4s %lx %x:%x %lu %n", &mapping.start, &mapping.end, access,
                    &mapping.offset, &major, &minor, &mapping.inode, &path_at) != 7 ||
             access[2] != 'x' || !mapping.inode)
