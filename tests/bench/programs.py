@@ -133,9 +133,7 @@ def large_binary(name):
             times.append(time.perf_counter() - began)
             assert ready["probes"] and '"lost":0' in stop(tracer)
     work = f"Attaching the family to {name}"
-
-
-row(work, "ms", statistics.median(times) * 1e3, "the limit", 1000, 1)
+    row(work, "ms", statistics.median(times) * 1e3, "the limit", 1000, 1)
 
 
 def run():
