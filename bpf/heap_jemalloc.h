@@ -59,6 +59,13 @@ static long seek_earlier_entry(__u32 turn, struct thread **context)
     return loop_verdict(take_last_entry(*context, peek_window_before(*context)));
 }
 
+INLINE bool enter_leaf(struct thread *thread, __u64 root, __u64 page)
+{
+    thread->limit = peek(root + page / LEAF_PAGES % LEAF_PAGES * 8);
+    thread->cursor = thread->limit + page % LEAF_PAGES * 8;
+    return thread->limit;
+}
+
 VERIFIED_ALONE int find_in_jemalloc(struct thread *thread)
 {
     if (!thread)
@@ -66,15 +73,17 @@ VERIFIED_ALONE int find_in_jemalloc(struct thread *thread)
     const struct range_row *row = find_landmark(thread, JEMALLOC_TAG, 0);
     __u64 page = thread->found.pointer / PAGE_BYTES;
 
-    if (!row)
+    if (!row || !enter_leaf(thread, row->jemalloc.root, page))
         return false;
-    thread->limit = peek(row->jemalloc.root + page / LEAF_PAGES % LEAF_PAGES * 8);
-    if (!thread->limit)
-        return false;
-    thread->cursor = thread->limit + page % LEAF_PAGES * 8;
     if (bound_by_extent(thread, peek(thread->cursor), row->jemalloc.sizes))
         return true;
     thread->count = 0;
     bpf_loop(LARGE_BLOCK_WINDOWS, seek_earlier_entry, &thread, 0);
+    /* The block may start in the leaf before. */
+    if (!(thread->count & EXTENT_ADDRESS) && thread->cursor == thread->limit &&
+        enter_leaf(thread, row->jemalloc.root, page - page % LEAF_PAGES - 1)) {
+        thread->cursor += 8;
+        bpf_loop(LARGE_BLOCK_WINDOWS, seek_earlier_entry, &thread, 0);
+    }
     return bound_by_extent(thread, thread->count, row->jemalloc.sizes);
 }

@@ -30,6 +30,11 @@ def test_jemallocs_bounds_equal_its_usable_sizes(heap):
     assert checks["unknown"] == 0 and checks["held"] >= (6000 if heap == "track" else 3000)
 
 
+def test_jemallocs_block_may_span_two_leaves_of_its_tree():
+    result = claims(build("allocators.c"), "block_across_gigabytes", "inspect", JEMALLOC)
+    assert result.checks == tally(held=1, within_bound=1)
+
+
 @pytest.mark.parametrize("heap", ["inspect", "track"])
 @pytest.mark.parametrize(
     "compiler, flags", [("gcc", "-O2"), ("musl-gcc", "-O2"), ("musl-gcc", "-O2 -static")]

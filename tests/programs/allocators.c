@@ -34,6 +34,20 @@ static void random_blocks(void)
     }
 }
 
+static void block_across_gigabytes(void)
+{
+    const size_t size = 3 << 20;
+
+    for (int i = 0; i < 4000; i++) {
+        char *block = malloc(size), *last = block + size - 1;
+
+        if ((size_t)block >> 30 != (size_t)last >> 30) {
+            claim_exactly(last, 1);
+            return;
+        }
+    }
+}
+
 static void measured_block(void)
 {
     char *block = malloc(33);
@@ -106,5 +120,5 @@ static void mappings(void)
     claim(first, 16384, 1);
 }
 
-SCENARIOS(SCENARIO(random_blocks), SCENARIO(measured_block), SCENARIO(thread_locals),
-          SCENARIO(inherited_arena), SCENARIO(mappings))
+SCENARIOS(SCENARIO(random_blocks), SCENARIO(block_across_gigabytes), SCENARIO(measured_block),
+          SCENARIO(thread_locals), SCENARIO(inherited_arena), SCENARIO(mappings))
