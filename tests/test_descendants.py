@@ -26,6 +26,7 @@ from support import (
 )
 
 SYSTEM_CALLS = ["getppid", "write", "clone", "clone3", "vfork", "exit_group", "pipe2", "wait4"]
+STRACE = [Path("/usr/bin/strace"), "-qf", "--trace=" + ",".join(SYSTEM_CALLS)]
 COUNTS = "event worked = call work; stat total = count(worked); stat each = count(worked) per pid\n"
 COUNTS += "".join(f"event {name} = call syscall:{name}\n" for name in SYSTEM_CALLS)
 GREETS = "event greeted = call greet; emit greeted(visitor, greetings)"
@@ -36,20 +37,19 @@ def family():
     return build("family.c", "-O2 -g -w")
 
 
-def strace_counts(table):
-    rows = re.findall(r"^ *[\d.]+ +[\d.]+ +\d+ +(\d+) +\d* *(\w+)$", table, re.M)
-    counts = {name: int(count) for count, name in rows}
-    return {f"syscall:{name}": counts.get(name, 0) for name in SYSTEM_CALLS}
+def strace_counts(log):
+    """Of entries, since an exec in another thread may keep a call from returning."""
+    entered = re.findall(r"^(?:\[pid +\d+\] )?(\w+)\(", log, re.M)
+    return {f"syscall:{name}": entered.count(name) for name in SYSTEM_CALLS}
 
 
 def assert_tree_counted(result, tally, strace):
-    """strace's table leaves out exit_group, which never returns."""
     total, *each = [record["value"] for record in result.of_type("stat")]
     assert (result.status, result.summary["lost"]) == (0, 0), result.stderr
     assert total == sum(each) == result.calls["work"] == result.calls["strcpy"] == tally == 720
     assert result.checks["held"] == tally
     calls = {name: count for name, count in result.calls.items() if name.startswith("syscall:")}
-    assert calls == strace_counts(strace) | {"syscall:exit_group": 201}
+    assert calls == strace_counts(strace) and calls["syscall:exit_group"] == 201
 
 
 @pytest.mark.parametrize("is_attached", [False, True])
@@ -61,7 +61,7 @@ def test_counts_over_200_processes_are_exact(tmp_path, family, is_attached):
         result = attach(arguments, [family, "tree"], env)
     else:
         result = contrace(*arguments, "--", family, "tree", env=env)
-    strace = subprocess.run(["strace", "-fc", family, "tree"], capture_output=True, text=True)
+    strace = subprocess.run([*STRACE, family, "tree"], capture_output=True, text=True)
     assert_tree_counted(result, tally.stat().st_size, strace.stderr)
 
 

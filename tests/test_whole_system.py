@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from guest import run_in_guest, script, watching
 from support import CONTRACE, build
-from test_descendants import COUNTS, GREETS, assert_greetings, assert_tree_counted
+from test_descendants import COUNTS, GREETS, STRACE, assert_greetings, assert_tree_counted
 from test_points import OPENS, SALES, assert_opens, assert_sales
 
 MODULE = (
@@ -122,7 +122,7 @@ def results(request, tmp_path_factory):
 
     runs["killed"] = script(KILLED_THEN_TWO, CONTRACE, family)
     runs["tally"] = ["cat", "/tmp/tree"]
-    runs["strace"] = [Path("/usr/bin/strace"), "-qfc", family, "tree"]
+    runs["strace"] = [*STRACE, family, "tree"]
     runs["leftovers"] = script(
         "mount -t tracefs t /sys/kernel/tracing; cat /sys/kernel/tracing/uprobe_events"
     )
