@@ -7,6 +7,8 @@
 
 /* A burst may use the allowance of this much quiet time before anything is shed. */
 #define SAVED_UP_NS 250000000
+/* The rest of the share goes on what is not timed: cold caches, attaching and detaching. */
+#define TIMED_PART 0.5
 
 struct account {
     struct probe_set *set;
@@ -107,7 +109,7 @@ void budget_review(struct budget *budget, int64_t cpu_ns)
 {
     int64_t wall = monotonic_ns(), elapsed = wall - budget->wall_ns;
     /* A target with several busy threads has that much more time to give. */
-    double allowance = budget->share * (double)MAX(elapsed, cpu_ns), attached_cost = 0;
+    double allowance = TIMED_PART * budget->share * (double)MAX(elapsed, cpu_ns), attached_cost = 0;
 
     open_accounts(budget);
     budget->wall_ns = wall;

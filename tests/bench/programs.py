@@ -65,9 +65,10 @@ def nginx():
     jobs = {"untraced": None, "strcpy": ["strcpy"], "the family, with its budget": []}
     rates = {name: [] for name in jobs}
     with serving(Nginx) as server:
-        for name, job in list(jobs.items()) * 5:
+        for name, job in list(jobs.items()) * 7:
             with contextlib.ExitStack() as cleanup:
                 tracer = None if job is None else start_contrace(cleanup, server, *job)[0]
+                server.load(1)  # uses up the burst that the budget allows
                 rates[name].append(server.load(2) / 2)
                 assert not tracer or '"violations":0' in stop(tracer).splitlines()[-1]
     costs = {name: 1e6 / statistics.median(found) for name, found in rates.items()}
