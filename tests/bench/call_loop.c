@@ -131,6 +131,15 @@ static void await_action(unsigned long unused)
     usleep(2000);
 }
 
+static void await_action_asleep(unsigned long unused)
+{
+    unsigned long wanted = setting + 1;
+
+    starts_with_mov(wanted);
+    while (setting != wanted)
+        usleep(2000);
+}
+
 __attribute__((noinline)) void change_setting(unsigned long value)
 {
     setting = value;
@@ -173,6 +182,8 @@ int main()
             call(*place == 'g' ? ask_for_parent : rename_self, count, 1);
         else if (strcmp(place, "write") == 0 || strcmp(place, "steer") == 0)
             call(*place == 'w' ? write_watched : await_action, count, 1000);
+        else if (strcmp(place, "asleep") == 0)
+            call(await_action_asleep, count, 1);
         else if (strcmp(place, "stack") == 0)
             copy_to_own_stack(count);
         else if (strcmp(place, "long") == 0 || strcmp(place, "threads") == 0)

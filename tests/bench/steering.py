@@ -37,11 +37,11 @@ def idle_points(cleanup):
         row(f"An idle `before {name}`", "ns", cost[name], peer, cost[floor], 1.05)
 
 
-def delay(cleanup, action):
+def delay(cleanup, action, work):
     target = Target(cleanup)
     tracer, _ = start_contrace(cleanup, target, "-e", ALARM + action)
     os.sched_setaffinity(target.process.pid, os.sched_getaffinity(0))
-    target.time("steer", INVOCATIONS)
+    target.time(work, INVOCATIONS)
     records = [json.loads(line) for line in stop(tracer).splitlines()]
     assert records[-1]["actions"] == {"applied": INVOCATIONS}, records[-1]
     return statistics.median(r["delay"] * 1e6 for r in records if r["type"] == "action")
@@ -68,6 +68,8 @@ def run():
     for part in (idle_points, responses):
         with contextlib.ExitStack() as cleanup:
             part(cleanup)
-    for label, action in ACTIONS.items():
+    cases = [(label, action, "steer") for label, action in ACTIONS.items()]
+    cases.append(("call, threaded, in a sleeping target", ACTIONS["call, threaded"], "asleep"))
+    for label, *case in cases:
         with contextlib.ExitStack() as cleanup:
-            row(f"Alarm to applied: {label}", "µs", delay(cleanup, action), "the limit", 1000, 1)
+            row(f"Alarm to applied: {label}", "µs", delay(cleanup, *case), "the limit", 1000, 1)
