@@ -11,11 +11,12 @@
 #include <unistd.h>
 
 #include "target/census.h"
+#include "target/mapping.h"
 
 #define PAGES_A_TURN 512
 #define PAGE_IS_USED (3ULL << 62) /* in pagemap: present or swapped */
 
-struct mapping {
+struct dumped_mapping {
     Elf64_Phdr header;
     uint64_t file_offset;
     char *path; /* NULL unless it maps a file */
@@ -31,35 +32,35 @@ bool read_core_thread(pid_t id, struct core_thread *thread)
 
 static void clear_mapping(void *mapping)
 {
-    g_free(((struct mapping *)mapping)->path);
+    g_free(((struct dumped_mapping *)mapping)->path);
 }
 
-static struct mapping parse_mapping(char *line)
+static struct dumped_mapping to_dump(struct mapping mapping)
 {
-    const char *path = strchr(g_strchomp(line), '/');
-    char *rest;
-    uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+    const char *access = mapping.access;
     Elf64_Phdr header = {PT_LOAD,
-                         (rest[1] == 'r' ? PF_R : 0) | (rest[2] == 'w' ? PF_W : 0) |
-                             (rest[3] == 'x' ? PF_X : 0),
-                         .p_vaddr = start, .p_memsz = end - start, .p_align = PAGE_SIZE};
+                         (access[0] == 'r' ? PF_R : 0) | (access[1] == 'w' ? PF_W : 0) |
+                             (access[2] == 'x' ? PF_X : 0),
+                         .p_vaddr = mapping.start, .p_memsz = mapping.end - mapping.start,
+                         .p_align = PAGE_SIZE};
 
-    return (struct mapping){header, strtoull(rest + 5, NULL, 16), g_strdup(path), rest[4] == 's',
-                            g_str_has_suffix(line, "[vdso]")};
+    return (struct dumped_mapping){header, mapping.offset, g_strdup(strchr(mapping.path, '/')),
+                                   access[3] == 's', g_str_has_suffix(mapping.path, "[vdso]")};
 }
 
 static GArray *read_mappings(pid_t thread)
 {
-    GArray *mappings = NEW_ARRAY(struct mapping);
+    GArray *mappings = NEW_ARRAY(struct dumped_mapping);
     FILE *file = fopen(proc_path(thread, "smaps"), "re");
     g_autofree char *line = NULL;
 
     g_array_set_clear_func(mappings, clear_mapping);
     for (size_t room = 0; file && getline(&line, &room, file) > 0;) {
-        struct mapping *last = LAST_ELEMENT(struct mapping, mappings);
+        struct dumped_mapping *last = LAST_ELEMENT(struct dumped_mapping, mappings);
 
         if (!g_ascii_isupper(*line))
-            g_array_append_vals(mappings, (struct mapping[]){parse_mapping(line)}, 1);
+            g_array_append_vals(
+                mappings, (struct dumped_mapping[]){to_dump(parse_mapping(g_strchomp(line)))}, 1);
         else if (last && (g_str_has_prefix(line, "Anonymous:") || g_str_has_prefix(line, "Swap:")))
             last->is_changed |= strtoull(strchr(line, ':') + 1, NULL, 10) > 0;
         else if (last && g_str_has_prefix(line, "VmFlags:"))
@@ -71,7 +72,7 @@ static GArray *read_mappings(pid_t thread)
 }
 
 /* As the kernel chooses by default, but without code, which has our breakpoints in it. */
-static uint64_t dumped_size(const struct mapping *mapping)
+static uint64_t dumped_size(const struct dumped_mapping *mapping)
 {
     if (mapping->is_excluded)
         return 0;
@@ -102,7 +103,7 @@ static void add_file_note(GByteArray *notes, const GArray *mappings)
     g_autoptr(GByteArray) paths = g_byte_array_new();
     uint64_t count = 0;
 
-    FOR_EACH (struct mapping, mapping, mappings) {
+    FOR_EACH (struct dumped_mapping, mapping, mappings) {
         uint64_t place[] = {mapping->header.p_vaddr,
                             mapping->header.p_vaddr + mapping->header.p_memsz,
                             mapping->file_offset / PAGE_SIZE};
@@ -163,8 +164,8 @@ struct copier {
 };
 
 /* Pages that were never used, or that cannot be read, stay holes in the file. */
-static bool copy_pages(const struct copier *copier, const struct mapping *mapping, uint64_t done,
-                       size_t count)
+static bool copy_pages(const struct copier *copier, const struct dumped_mapping *mapping,
+                       uint64_t done, size_t count)
 {
     uint64_t pages[PAGES_A_TURN], address = mapping->header.p_vaddr + done;
 
@@ -197,7 +198,7 @@ static int copy_memory(const struct core *core, pid_t reader, const GArray *mapp
                             open(proc_path(reader, "pagemap"), O_RDONLY | O_CLOEXEC), file, buffer};
     bool is_whole = copier.memory >= 0;
 
-    FOR_EACH (struct mapping, mapping, mappings) {
+    FOR_EACH (struct dumped_mapping, mapping, mappings) {
         const Elf64_Phdr *header = &mapping->header;
 
         for (uint64_t done = 0; is_whole && done < header->p_filesz;
@@ -243,7 +244,7 @@ int write_core(const struct core *core, int file)
     if (!mappings->len || mappings->len >= PN_XNUM - 1)
         return mappings->len ? E2BIG : ESRCH;
     g_byte_array_append(head, (const uint8_t *)&note_header, sizeof(note_header));
-    FOR_EACH (struct mapping, mapping, mappings) {
+    FOR_EACH (struct dumped_mapping, mapping, mappings) {
         mapping->header.p_offset = end;
         end += mapping->header.p_filesz = dumped_size(mapping);
         g_byte_array_append(head, (const uint8_t *)&mapping->header, sizeof(mapping->header));

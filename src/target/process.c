@@ -8,23 +8,18 @@
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/diagnostics.h"
 #include "target/census.h"
 #include "target/debug_file.h"
+#include "target/mapping.h"
 #include "target/symbols.h"
 #include "x86/startup.h"
 
 #define MAX_LINK_MAP_ENTRIES 65536
 #define LOADER_WAIT_MS 2000
 #define MAX_UNLOADED 256
-
-struct mapping {
-    uint64_t start, end, offset, device, inode;
-    const char *path;
-};
 
 bool process_read(const struct process *process, uint64_t address, void *into, size_t size)
 {
@@ -152,21 +147,12 @@ static GArray *read_mappings(struct process *process)
     if (!g_file_get_contents(proc_path(process->pid, "maps"), &maps, NULL, NULL))
         return mapped;
     for (char *line = strtok_r(maps, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        struct mapping mapping;
-        unsigned major, minor;
-        char access[5];
-        int path_at = 0;
+        struct mapping mapping = parse_mapping(line);
 
-        /* The kernel wrote these numbers. */
-        /* NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion) */
-        if (sscanf(line, "%lx-%lx %4s %lx %x:%x %lu %n", &mapping.start, &mapping.end, access,
-                   &mapping.offset, &major, &minor, &mapping.inode, &path_at) != 7 ||
-            access[2] != 'x' || !mapping.inode)
+        if (mapping.access[2] != 'x' || !mapping.inode)
             continue;
         if (g_str_has_suffix(line, " (deleted)"))
             *strrchr(line, ' ') = 0;
-        mapping.device = makedev(major, minor);
-        mapping.path = line + path_at;
         note_code_mapping(process, &mapping, mapped);
     }
     return mapped;
