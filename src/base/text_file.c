@@ -5,8 +5,6 @@
 
 #include "base/diagnostics.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 char *read_text_file(const char *path, unsigned most_mebibytes)
 {
     FILE *file = fopen(path, "re");
@@ -27,8 +25,7 @@ char *read_text_file(const char *path, unsigned most_mebibytes)
     else if (strlen(text->str) != text->len)
         report_error("%s holds NUL bytes, as UTF-16 and binary files do; save it as UTF-8", path);
     else
-        return g_strdup(text->str + (g_str_has_prefix(text->str, BYTE_ORDER_MARK)
-                                         ? strlen(BYTE_ORDER_MARK)
-                                         : 0));
+        return g_strdup(text->str +
+                        (g_str_has_prefix(text->str, UTF8_MARK) ? strlen(UTF8_MARK) : 0));
     return NULL;
 }

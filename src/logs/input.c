@@ -6,9 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text_file.h"
+
 #define PIECE_SIZE ((size_t)128 * 1024)
 #define PAUSE_MS 10
-#define UTF8_MARK "\xef\xbb\xbf"
 
 bool input_open(struct input *input, const char *path, int stop_fd)
 {

@@ -1,4 +1,5 @@
 /* Copies the wanted cells of a CSV file into sheets. */
+#include "base/text_file.h"
 #include "logs/header.h"
 #include "logs/whole_row.h"
 
@@ -26,8 +27,10 @@ struct table {
 /* The files that `cat` joins keep their byte order marks. */
 static bool is_telltale(const struct table *table, const char *text, size_t length)
 {
-    if (length == table->telltale_length + 3 && !memcmp(text, "\xef\xbb\xbf", 3))
-        return !memcmp(text + 3, table->telltale, length - 3);
+    const size_t mark = strlen(UTF8_MARK);
+
+    if (length == table->telltale_length + mark && !memcmp(text, UTF8_MARK, mark))
+        return !memcmp(text + mark, table->telltale, length - mark);
     return length == table->telltale_length && (*text | ' ') == (*table->telltale | ' ') &&
            !g_ascii_strncasecmp(text, table->telltale, length);
 }
